@@ -1,0 +1,33 @@
+"""The benchmarks: labels, detections, protocols, scores and the papers' tables.
+
+::
+
+    result = msped_eval.evaluate("detections.txt", "kaist-test-improved", "devkit-reasonable")
+    print(result.mr)
+"""
+
+from msped_eval.annotations import Annotations
+from msped_eval.detections import Detections
+from msped_eval.formats.annotation_files import load_annotations
+from msped_eval.formats.detection_files import load_detections, save_detections
+from msped_eval.plots import figure, plot
+from msped_eval.protocols import PROTOCOLS, Protocol, load_protocol
+from msped_eval.reproduction import reproduce
+from msped_eval.result import Result
+from msped_eval.scoring import evaluate
+
+__all__ = [
+    "PROTOCOLS",
+    "Annotations",
+    "Detections",
+    "Protocol",
+    "Result",
+    "evaluate",
+    "figure",
+    "load_annotations",
+    "load_detections",
+    "load_protocol",
+    "plot",
+    "reproduce",
+    "save_detections",
+]

@@ -1,0 +1,96 @@
+"""Finds the labelled frame of each detection."""
+
+import numpy as np
+
+from msped_core.errors import InputError
+from msped_eval.annotations import Annotations
+from msped_eval.detections import Detections
+from msped_eval.frames import parse_frame
+
+# With fewer frames than this, the last frame number says too little about what a file covers.
+_ENOUGH_TO_TELL = 100
+
+
+def align(
+    detections: Detections, labels: Annotations, scored: np.ndarray
+) -> tuple[np.ndarray, list[str]]:
+    """Each detection's place among the frames marked in `scored`, or -1; and notes for the user."""
+    if detections.keyed_by in ("name", "row"):
+        image, notes = _by_name(detections, labels, scored)
+    elif detections.keyed_by == "id" and labels.image_ids is not None:
+        image, notes = _by_id(detections, labels), []
+    else:
+        image, notes = _by_position(detections, labels, scored)
+    places = np.where(scored, scored.cumsum() - 1, -1)
+    return np.append(places, -1)[image], notes
+
+
+def _by_name(
+    detections: Detections, labels: Annotations, scored: np.ndarray
+) -> tuple[np.ndarray, list[str]]:
+    """Frames without labels are skipped. Unlike in the devkit, a missing file shifts nothing."""
+    places = {frame: place for place, frame in enumerate(labels.frames)}
+    found = np.array([places.get(frame, -1) for frame in detections.frames], np.int64)
+    if len(found) and found.max() < 0:
+        raise InputError(
+            f"{detections.name}: none of its frames, such as {detections.frames[0]}, is in "
+            f"{labels.name}, whose first is {labels.frames[0]}. Check the labels and the split."
+        )
+    wanted = [frame for frame, is_scored in zip(labels.frames, scored, strict=True) if is_scored]
+    if detections.keyed_by == "name":
+        unit, missing = "frames", set(wanted) - set(detections.frames)
+    else:
+        unit, missing = "videos", _videos(wanted) - _videos(list(detections.frames))
+    note = (
+        f"It has nothing for {len(missing)} of the {unit}, such as {min(missing, default='')}. "
+        "Their persons count as missed."
+    )
+    return found[detections.image], [note] if missing else []
+
+
+def _videos(frames: list[str]) -> set[str]:
+    return {parsed[0] for parsed in map(parse_frame, frames) if parsed}
+
+
+def _by_id(detections: Detections, labels: Annotations) -> np.ndarray:
+    places = {image_id: place for place, image_id in enumerate(labels.image_ids or ())}
+    ids, image = np.unique(detections.image, return_inverse=True)
+    if unknown := [image_id for image_id in ids.tolist() if image_id not in places]:
+        raise InputError(
+            f"{detections.name}: image_id {unknown[0]} is not in {labels.name}, whose ids run "
+            f"from {next(iter(places))} to {next(reversed(places))}. Check the labels and the split."
+        )
+    return np.array([places[image_id] for image_id in ids.tolist()], np.int64)[image]
+
+
+def _by_position(
+    detections: Detections, labels: Annotations, scored: np.ndarray
+) -> tuple[np.ndarray, list[str]]:
+    """Numbers count all labelled frames, unless the file plainly holds only the scored ones."""
+    n_all, subset = len(scored), np.flatnonzero(scored)
+    last = int(detections.image.max(initial=-1)) + 1
+    if detections.n_frames is not None:
+        if detections.n_frames not in (n_all, len(subset)):
+            raise InputError(
+                f"{detections.name} has {detections.n_frames:,} frames, but {labels.name} has "
+                f"{n_all:,}. Pass the labels, the split and the protocol that it was made for."
+            )
+        return detections.image if detections.n_frames == n_all else subset[detections.image], []
+    if last > n_all or detections.image.min(initial=0) < 0:
+        number = last if last > n_all else int(detections.image.min()) + 1
+        what = f"image_id {number - 1}" if detections.keyed_by == "id" else f"frame {number}"
+        raise InputError(
+            f"{detections.name}: {what} is outside the {n_all:,} frames of {labels.name}. "
+            "Pass the labels and the split that the file was made for."
+        )
+
+    could_restart = 0 < last <= len(subset) and subset[last - 1] != last - 1
+    if could_restart and len(subset) >= _ENOUGH_TO_TELL and last > 0.9 * len(subset):
+        note = f"Its numbers end at {last:,}, so they are taken to count the scored frames only."
+        return subset[detections.image], [note]
+    if could_restart or (last and n_all - last > max(10, n_all / 10) and subset[-1] >= last):
+        return detections.image, [
+            f"Its numbers end at {last:,}, but are taken to count all {n_all:,} labelled frames. "
+            "If the file covers only some, name those with --split."
+        ]
+    return detections.image, []

@@ -1,0 +1,72 @@
+"""Scored boxes, and how their source says which frame each belongs to."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from msped_core.boxes import as_boxes
+from msped_core.errors import InputError
+from msped_eval.frames import frame_name
+
+IN_MEMORY = "detections in memory"
+
+
+@dataclass(frozen=True, eq=False)
+class Detections:
+    """Rows of ``x, y, w, h, score`` in `boxes`, and for each an `image`, counted from 0.
+
+    `keyed_by` says what `image` counts:
+
+    ``position``
+        The frames that are scored. `n_frames` is their number, if the source tells.
+    ``id``
+        The image ids of labels in a COCO file. With other labels, an id is a position.
+    ``name``
+        The names in `frames`, which lists every frame that the detector saw.
+    ``row``
+        The names in `frames`, which lists only those that have detections.
+
+    `notes` holds what a reader found worth telling about the source.
+    """
+
+    image: np.ndarray
+    boxes: np.ndarray
+    name: str = IN_MEMORY
+    keyed_by: Literal["position", "id", "name", "row"] = "position"
+    frames: tuple[str, ...] = ()
+    n_frames: int | None = None
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def from_table(cls, table: ArrayLike, name: str = IN_MEMORY) -> "Detections":
+        """From rows of ``image, x, y, w, h, score``, where the first frame is 1."""
+        rows = as_boxes(table, (6,), "A table of image, x, y, w, h, score")
+        numbers = rows[:, 0]
+        if (wrong := (numbers < 1) | (numbers > 2**31) | (numbers % 1 != 0)).any():
+            raise InputError(
+                f"{name}: detection {wrong.argmax() + 1} has frame number {numbers[wrong][0]:g}. "
+                "The first column must be a whole number, and the first frame is 1."
+            )
+        return cls(numbers.astype(np.int64) - 1, rows[:, 1:], name)
+
+    @classmethod
+    def from_frames(
+        cls, frames: Sequence[ArrayLike] | Mapping[str, ArrayLike], name: str = IN_MEMORY
+    ) -> "Detections":
+        """From one array of ``x, y, w, h, score`` for each frame, in order or by name."""
+        items = frames.items() if isinstance(frames, Mapping) else enumerate(frames, 1)
+        arrays = [as_boxes(boxes, (5,), f"{name}, frame {key}: the boxes") for key, boxes in items]
+        image = np.arange(len(arrays)).repeat([len(boxes) for boxes in arrays])
+        boxes = np.concatenate([np.empty((0, 5)), *arrays])
+        if isinstance(frames, Mapping):
+            return cls(image, boxes, name, "name", tuple(frame_name(str(key)) for key in frames))
+        return cls(image, boxes, name, n_frames=len(arrays))
+
+    def per_frame(self) -> list[np.ndarray]:
+        """One array of boxes for each value of `image`."""
+        count = len(self.frames) or self.n_frames or self.image.max(initial=-1) + 1
+        order = np.argsort(self.image, kind="stable")
+        return np.split(self.boxes[order], self.image[order].searchsorted(range(1, count + 1)))[:-1]

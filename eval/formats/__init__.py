@@ -1,0 +1,1 @@
+"""Readers and writers. Each format has a module; the two ``*_files`` modules choose among them."""

@@ -1,0 +1,161 @@
+"""Loads detections from whatever holds them, and saves them in any format."""
+
+import io
+import os
+import zipfile
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from msped_core.downloads import locate
+from msped_core.errors import InputError, check_choice
+from msped_core.files import StrPath, atomic, write_atomically
+from msped_core.matfile import is_mat, read_mat
+from msped_eval.detections import Detections
+from msped_eval.formats import cells, coco, result_text
+from msped_eval.formats.sources import Member, members
+from msped_eval.formats.text import read_rows
+from msped_eval.frames import parse_frame
+
+DetectionSource = Detections | StrPath | np.ndarray | Sequence[ArrayLike] | Mapping[str, ArrayLike]
+FORMATS = ("text", "json", "mat", "per-frame", "per-video")
+_FORMAT_BY_SUFFIX = {
+    ".txt": "text",
+    ".csv": "text",
+    ".json": "json",
+    ".mat": "mat",
+    ".zip": "per-frame",
+    "": "per-frame",
+}
+
+
+def load_detections(source: DetectionSource, data: StrPath | None = None) -> Detections:
+    """Load detections from a file, a folder, an archive, a published name or arrays.
+
+    The format is recognised by content. Arrays are one N x 5 array for each frame, in a list or
+    in a dictionary by frame name, or one N x 6 table that starts with the frame's number from 1.
+    """
+    if isinstance(source, Detections):
+        return source
+    if isinstance(source, Mapping):
+        return Detections.from_frames(source)
+    if not isinstance(source, str | os.PathLike):
+        return _from_arrays(source)
+    path = locate(source, "detections", data)
+    return replace(_read(members(path), str(path)), name=str(source))
+
+
+def save_detections(detections: DetectionSource, path: StrPath, format: str | None = None) -> None:
+    """Write detections in one of `FORMATS`, by default the one that the extension suggests.
+
+    ``per-frame`` and ``per-video`` give a folder, or an archive if `path` ends in ``.zip``.
+    """
+    target = Path(path)
+    content = _render(load_detections(detections), _format_for(target, format))
+    if not isinstance(content, dict):
+        write_atomically(target, content)
+    elif target.suffix.lower() == ".zip":
+        write_atomically(target, _zipped(content))
+    else:
+        _check_replaceable(target, content)
+        with atomic(target) as folder:
+            for name, text in content.items():
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                (folder / name).write_text(text, encoding="utf-8")
+
+
+def check_output(frames: Sequence[str], path: StrPath, format: str | None = None) -> None:
+    """Raise now what `save_detections` would raise after a long run over these frames."""
+    target = Path(path)
+    nothing = Detections.from_frames(dict.fromkeys(frames, ()))
+    content = _render(nothing, _format_for(target, format))
+    if isinstance(content, dict) and target.suffix.lower() != ".zip":
+        _check_replaceable(target, content)
+    elif target.is_dir():
+        raise InputError(f"{target} is a folder. Name a file to write.")
+    parent = next(folder for folder in target.resolve().parents if folder.exists())
+    if not (parent.is_dir() and os.access(parent, os.W_OK)) and not target.is_char_device():
+        raise InputError(f"{target} cannot be written, because {parent} is no writable folder.")
+
+
+def _from_arrays(arrays: np.ndarray | Sequence[ArrayLike]) -> Detections:
+    if isinstance(arrays, np.ndarray) and arrays.ndim == 2:
+        return Detections.from_table(arrays)
+    if len(arrays) == 0 or (np.ndim(arrays[0]) == 1 and np.size(arrays[0])):
+        return Detections.from_table(np.asarray(arrays))
+    return Detections.from_frames(list(arrays))
+
+
+def _read(files: list[Member], name: str) -> Detections:
+    if all(map(result_text.video_of, files)):
+        return result_text.read_videos(files, name)
+    if len(files) > 1:
+        return result_text.read_frames(files, name)
+    data, location = files[0].read(), files[0].location
+    if is_mat(data):
+        return cells.read_detections(read_mat(data, location), location)
+    if coco.is_json(data):
+        return coco.read_detections(data, location)
+    rows = read_rows(data, location)
+    is_frame = rows.starts_with_word and rows.lines[0].split()[0].lower() == "person"
+    if is_frame or (parse_frame(location) and not rows.lines):
+        return result_text.read_frames(files, name)
+    return result_text.read_table(rows)
+
+
+def _format_for(target: Path, format: str | None) -> str:
+    format = format or _FORMAT_BY_SUFFIX.get(target.suffix.lower())
+    if format is None:
+        raise InputError(f"{target}: its extension suggests no format. Choose one with --format.")
+    check_choice("format", format, FORMATS)
+    return format
+
+
+def _render(detections: Detections, format: str) -> str | bytes | dict[str, str]:
+    frames = detections.per_frame()
+    if format == "json":
+        return coco.format_detections(frames, detections.frames)
+    if format in ("text", "mat"):
+        if detections.keyed_by == "row":
+            raise InputError(f"{detections.name} does not tell its frames' positions for {format}.")
+        if format == "mat":
+            return cells.format_detections(frames)
+        return result_text.format_table(dict(enumerate(frames)))
+    if not detections.frames:
+        raise InputError(f"{detections.name} has no frame names, which {format} needs.")
+    for name in detections.frames:
+        if Path(name).is_absolute() or ".." in Path(name).parts:
+            raise InputError(f"The frame name {name!r} would lead out of the output folder.")
+    write = result_text.format_frames if format == "per-frame" else result_text.format_videos
+    return write(dict(zip(detections.frames, frames, strict=True)))
+
+
+def _zipped(files: dict[str, str]) -> bytes:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, text in files.items():
+            archive.writestr(name, text)
+    return buffer.getvalue()
+
+
+def _check_replaceable(folder: Path, files: dict[str, str]) -> None:
+    """Old results must not mix with new ones, and nothing else may be deleted to prevent that."""
+    if folder.is_file():
+        raise InputError(f"{folder} is a file, but this format is a folder. Choose another name.")
+    for path in folder.rglob("*"):
+        if not path.is_dir() and not (
+            path.relative_to(folder).as_posix() in files and _is_result(path)
+        ):
+            raise InputError(
+                f"{folder} holds {path.relative_to(folder)}, which is no earlier result for these "
+                "frames. Choose a new or empty folder."
+            )
+
+
+def _is_result(path: Path) -> bool:
+    """Label files have the same names as results, but not six columns."""
+    rows = read_rows(path.read_bytes(), str(path))
+    return not rows.preamble and all(len(line.split()) == 6 for line in rows.lines[:1])

@@ -1,0 +1,131 @@
+"""Detections as text: in one file, one file for each video, or one file for each frame."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+
+from msped_core.boxes import from_corners, to_corners
+from msped_core.errors import InputError
+from msped_eval.detections import Detections
+from msped_eval.formats.sources import Member, by_frame
+from msped_eval.formats.text import Rows, is_number, read_rows
+from msped_eval.frames import parse_frame, parse_video, video_frame
+
+_COLUMNS = ["image", "x", "y", "w", "h", "score"]
+_DEVKIT_COLUMNS = ["label", "x1", "y1", "x2", "y2", "score"]
+_DEVKIT_DECIMALS = (4, 4, 4, 4, 8)
+_HEADINGS = {
+    **dict.fromkeys(["frame", "img", "image_id", "frame_id"], "image"),
+    **dict.fromkeys(["left", "x1", "xmin", "x_min"], "x"),
+    **dict.fromkeys(["top", "y1", "ymin", "y_min"], "y"),
+    **dict.fromkeys(["right", "xmax", "x_max"], "x2"),
+    **dict.fromkeys(["conf", "confidence"], "score"),
+    "width": "w",
+    "height": "h",
+}
+
+
+def read_table(rows: Rows) -> Detections:
+    """Rows of ``image, x, y, w, h, score``. A header with these names may give another order."""
+    header = [_HEADINGS.get(word, word) for word in rows.header if word not in ("#", "%")]
+    if {"x", "x2"} <= set(header):
+        raise InputError(f"{rows.name}: its header names corners. Boxes must be x, y, w, h.")
+    if set(_COLUMNS) <= set(header):
+        unnamed = len(rows.lines[0].split()) - len(header) if rows.lines else 0
+        header = ["index"] * (unnamed == 1) + header  # As pandas writes it.
+        table = rows.numbers(header)[:, [header.index(column) for column in _COLUMNS]]
+    elif rows.preamble and not rows.lines and not rows.preamble[-1].startswith(("#", "%")):
+        raise InputError(
+            f"{rows.name} is not a detection file: it starts with {rows.preamble[0][:40]!r}. "
+            f"Expected rows of {', '.join(_COLUMNS)}."
+        )
+    else:
+        table = rows.numbers(_COLUMNS)
+    return Detections.from_table(table, rows.name)
+
+
+def video_of(member: Member) -> str | None:
+    """The video that a file such as ``set06/V000.txt`` is named after."""
+    return parse_video(str(Path(member.location).absolute()))
+
+
+def read_videos(files: list[Member], name: str) -> Detections:
+    """Caltech's ``setSS/VNNN.txt``: rows of ``frame, x, y, w, h, score``, with frames from 1."""
+    frames: list[str] = []
+    images, boxes, seen = [], [], set()
+    for member in files:
+        video = str(video_of(member))
+        if video in seen:
+            raise InputError(f"{name} has {video} twice. Pass the folder of one detector.")
+        seen.add(video)
+        table = read_table(read_rows(member.read(), member.location))
+        indices, image = np.unique(table.image, return_inverse=True)
+        images.append(image + len(frames))
+        boxes.append(table.boxes)
+        frames += [video_frame(video, index) for index in indices.tolist()]
+    return Detections(np.concatenate(images), np.vstack(boxes), name, "row", tuple(frames))
+
+
+def read_frames(files: list[Member], name: str) -> Detections:
+    """The KAIST devkit's files: rows of ``person x1 y1 x2 y2 score``, with corners from 0."""
+    named = by_frame(files)
+    counts, corners, kinds = [], [], set()
+    for member in named.values():
+        rows = read_rows(member.read(), member.location)
+        labels, numbers = rows.labelled(_DEVKIT_COLUMNS, [len(_DEVKIT_COLUMNS)])
+        if labels and is_number(labels[0]):
+            raise InputError(
+                f"{member.location}, line {rows.first}: in a folder with one file for each frame, "
+                "rows are 'person x1 y1 x2 y2 score'. To rank several result files, name each."
+            )
+        counts.append(len(labels))
+        corners += numbers
+        kinds.update(label.lower() for label in labels)
+    boxes = _reprinted(from_corners(np.reshape(corners, (-1, 5))))
+    note = f"As in the devkit, rows of all labels count as persons: {', '.join(sorted(kinds))}."
+    image = np.arange(len(named)).repeat(counts)
+    return Detections(image, boxes, name, "name", tuple(named), notes=(note,) * (len(kinds) > 1))
+
+
+def format_table(frames: dict[int, np.ndarray]) -> str:
+    """The boxes of each frame, by its index from 0, with every digit that they have."""
+    return "".join(
+        f"{index + 1},{','.join(map(repr, row))}\n"
+        for index, boxes in frames.items()
+        for row in boxes.tolist()
+    )
+
+
+def format_videos(frames: dict[str, np.ndarray]) -> dict[str, str]:
+    """The text of each video's file, by its path."""
+    videos: dict[str, dict[int, np.ndarray]] = defaultdict(dict)
+    for name, boxes in frames.items():
+        if not (parsed := parse_frame(name)):
+            raise InputError(
+                f"One file per video needs frame names like set06/V000/I00019, not {name!r}. "
+                "Choose another format."
+            )
+        videos[parsed[0]][parsed[1]] = boxes
+    return {f"{video}.txt": format_table(rows) for video, rows in videos.items()}
+
+
+def format_frames(frames: dict[str, np.ndarray]) -> dict[str, str]:
+    """The text of each frame's file, by its path."""
+    return {
+        f"{name.replace('/', '_') if parse_frame(name) else name}.txt": "".join(
+            f"person {' '.join(map(repr, row))}\n" for row in to_corners(boxes).tolist()
+        )
+        for name, boxes in frames.items()
+    }
+
+
+def _reprinted(boxes: np.ndarray) -> np.ndarray:
+    """The devkit prints boxes with 4 decimals and scores with 8, and scores what it reads back."""
+    factors = np.power(10.0, _DEVKIT_DECIMALS)
+    shifted = boxes * factors
+    rounded = np.rint(shifted) / factors
+    # Near a half the product above may have rounded the wrong way; Python's `round` is exact.
+    for row, column in np.argwhere(np.abs(shifted % 1 - 0.5) < 1e-4).tolist():
+        rounded[row, column] = round(float(boxes[row, column]), _DEVKIT_DECIMALS[column])
+    return rounded

@@ -1,0 +1,134 @@
+"""Names of frames, and the frames that each benchmark scores.
+
+KAIST and Caltech frames are called ``set06/V000/I00019``, counting from 0, however their files
+spell that. Any other frame is called by its file's path, without the extension.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from posixpath import splitext
+
+import numpy as np
+
+from msped_core.errors import InputError
+
+_SPECTRUM = r"(?:[/_](?:visible|lwir))?"
+_VIDEO = re.compile(r"set(\d\d)[/_]v(\d{3})(?:\.\w+)?$", re.IGNORECASE)
+_FRAME = re.compile(
+    rf"set(\d\d)[/_]v(\d{{3}}){_SPECTRUM}[/_]i(\d{{5}}){_SPECTRUM}(?:\.\w+)?$", re.IGNORECASE
+)
+_DAY_SETS = {"set00", "set01", "set02", "set06", "set07", "set08"}
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """A test set. `lengths` gives the number of scored frames in each video of each set."""
+
+    name: str
+    skip: int
+    lengths: dict[int, list[int]]
+    default_protocols: tuple[str, ...]
+
+    @cached_property
+    def videos(self) -> dict[str, int]:
+        """The number of scored frames, by video."""
+        return {
+            f"set{number:02d}/V{video:03d}": length
+            for number, lengths in self.lengths.items()
+            for video, length in enumerate(lengths)
+        }
+
+    @cached_property
+    def test_frames(self) -> tuple[str, ...]:
+        """The scored frames, in order."""
+        return tuple(
+            frame
+            for video, length in self.videos.items()
+            for frame in sampled_frames(video, length * self.skip, self.skip)
+        )
+
+
+KAIST = Benchmark(
+    "kaist",
+    skip=20,
+    lengths={
+        6: [76, 134, 84, 214, 140],
+        7: [127, 200, 79],
+        8: [128, 148, 125],
+        9: [175],
+        10: [235, 209],
+        11: [101, 77],
+    },
+    default_protocols=("devkit-reasonable", "devkit-reasonable-day", "devkit-reasonable-night"),
+)
+CALTECH = Benchmark(
+    "caltech",
+    skip=30,
+    lengths={
+        6: [61, 61, 59, 59] + [61] * 15,
+        7: [61, 61, 61, 61, 65, 72, 61, 61, 61, 61, 61, 60],
+        8: [59, 59, 61, 61, 61, 61, 61, 61, 61, 56, 56],
+        9: [62, 62, 61, 61, 59, 66, 61, 61, 61, 61, 61, 62],
+        10: [61] * 11 + [57],
+    },
+    default_protocols=("caltech-reasonable",),
+)
+BENCHMARKS = (KAIST, CALTECH)
+
+
+def video_frame(video: str, index: int) -> str:
+    """The name of a video's frame, counted from 0."""
+    return f"{video}/I{index:05d}"
+
+
+def sampled_frames(video: str, length: int, skip: int) -> list[str]:
+    """Every `skip`-th frame: skip - 1, 2 skip - 1, and so on."""
+    return [video_frame(video, index) for index in range(skip - 1, length, skip)]
+
+
+def parse_frame(path: str) -> tuple[str, int] | None:
+    """The video and the index of the frame that `path` ends in, if it does."""
+    found = _FRAME.search(path.replace("\\", "/"))
+    return (f"set{found[1]}/V{found[2]}", int(found[3])) if found else None
+
+
+def parse_video(path: str) -> str | None:
+    """The video that `path` ends in, such as ``set06/V000``, if it does."""
+    found = _VIDEO.search(path.replace("\\", "/"))
+    return f"set{found[1]}/V{found[2]}" if found else None
+
+
+def frame_name(path: str, full_path: str = "") -> str:
+    """The name of the frame that a file is about. Its set and video may lie in `full_path`."""
+    if parsed := parse_frame(full_path or path):
+        return video_frame(*parsed)
+    stem, extension = splitext(path)
+    return stem if extension[1:].isalpha() else path
+
+
+def in_file_order(frames: Iterable[str]) -> list[str]:
+    """Sorted as their files would be, which decides what a frame's number means."""
+    return sorted(frames, key=lambda frame: frame + ".")
+
+
+def benchmark_of(frames: Sequence[str]) -> Benchmark | None:
+    """The benchmark that these frames come from. Names that fit both count as KAIST's."""
+    for benchmark in BENCHMARKS:
+        if set(frames) <= set(benchmark.test_frames):
+            return benchmark
+    return KAIST if all(map(parse_frame, frames)) else None
+
+
+def in_subset(frames: Sequence[str], subset: str) -> np.ndarray:
+    """Which of the frames belong to ``all``, ``day`` or ``night``. KAIST's sets decide."""
+    if subset == "all":
+        return np.ones(len(frames), bool)
+    for frame in frames:
+        if not _FRAME.match(frame):
+            raise InputError(
+                f"Frame {frame!r} has no KAIST name such as set06/V000/I00019, so it is neither "
+                "day nor night. Use a protocol for all frames."
+            )
+    return np.array([(frame[:5] in _DAY_SETS) == (subset == "day") for frame in frames], bool)

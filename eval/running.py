@@ -1,0 +1,75 @@
+"""Runs a detector over image files."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from msped_core.errors import InputError
+from msped_core.files import StrPath
+from msped_core.threads import parallel_map
+from msped_eval.drawing import draw_pair, save_picture
+from msped_eval.formats.annotation_files import load_annotations
+from msped_eval.images import Limits, read_pair
+from msped_eval.pairs import ImagePair
+from msped_eval.protocols import load_protocol
+from msped_eval.scoring import default_protocols
+from msped_eval.selection import ground_truth
+
+
+class Detector(Protocol):
+    """Anything that finds persons in a pair of uint8 images."""
+
+    def detect(self, visible: np.ndarray, thermal: np.ndarray | None = None) -> np.ndarray:
+        """Rows of ``x, y, w, h, score``."""
+
+
+@dataclass(frozen=True)
+class Pictures:
+    """Where to save a picture of each frame, with which `truth`, and from which score up."""
+
+    folder: Path
+    truth: Mapping[str, np.ndarray] = field(default_factory=dict)
+    min_score: float = -np.inf
+
+    def path(self, pair: ImagePair) -> Path:
+        """The picture's file. Its ending keeps it from replacing an input image."""
+        return self.folder / f"{pair.name.replace('/', '_')}.boxes.png"
+
+
+def truth_by_frame(
+    annotations: StrPath, split: StrPath | None, protocol: StrPath | None, data: StrPath | None
+) -> dict[str, np.ndarray]:
+    """Rows of ``x, y, w, h, ignore`` for each frame, under the labels' usual protocol by default."""
+    labels = load_annotations(annotations, split, data)
+    rules = load_protocol(protocol) if protocol else default_protocols(labels)[0]
+    image, boxes, ignore = ground_truth(labels, rules)
+    rows = np.split(
+        np.column_stack([boxes, ignore]), image.searchsorted(range(1, len(labels.frames)))
+    )
+    return dict(zip(labels.frames, rows, strict=True))
+
+
+def detect_pairs(
+    detector: Detector,
+    pairs: Sequence[ImagePair],
+    thermal_range: Limits | None = None,
+    pictures: Pictures | None = None,
+) -> Iterator[np.ndarray]:
+    """The boxes of each pair, in order. Frames are read as needed and shared among the threads."""
+
+    def process(pair: ImagePair) -> np.ndarray:
+        visible, thermal = read_pair(pair.visible, pair.thermal, thermal_range)
+        try:
+            boxes = detector.detect(visible, thermal)
+        except InputError as error:
+            raise InputError(f"{pair.visible}: {error}") from None
+        if pictures:
+            shown = boxes[boxes[:, 4] >= pictures.min_score]
+            picture = draw_pair(visible, thermal, shown, pictures.truth.get(pair.name))
+            save_picture(pictures.path(pair), picture)
+        return boxes
+
+    return parallel_map(process, pairs) if len(pairs) > 1 else map(process, pairs)

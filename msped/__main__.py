@@ -1,0 +1,5 @@
+"""``python -m msped``."""
+
+from msped.app import main
+
+main()

@@ -1,0 +1,62 @@
+"""The ``msped`` program: its commands, its log and its exit status."""
+
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+from msped import output
+from msped.demo import demo
+from msped.detect import detect
+from msped.evaluate import evaluate
+from msped.listing import list_names
+from msped.reproduce import reproduce
+from msped_core.errors import InputError
+
+BAD_INPUT = 2
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (demo, reproduce, evaluate, detect):
+    app.command()(command)
+app.command("list")(list_names)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print("msped", version("msped"))
+        raise typer.Exit
+
+
+@app.callback()
+def _top(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Colour and thermal person detection after König 2017, without Caffe or MATLAB."""
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        output.notice(record.getMessage())
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command. Bad input ends in one message and exit status 2."""
+    log = logging.getLogger("msped")
+    log.handlers, log.propagate = [_Notices()], False
+    log.setLevel(logging.INFO)
+    try:
+        app(arguments, prog_name="msped")
+    except (InputError, OSError) as error:
+        named = isinstance(error, OSError) and error.filename
+        output.notice(f"Error: {error.filename}: {error.strerror}." if named else f"Error: {error}")
+        sys.exit(BAD_INPUT)

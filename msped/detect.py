@@ -1,0 +1,165 @@
+"""``msped detect``."""
+
+import json
+import math
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+
+from msped import options, output
+from msped_core.errors import InputError
+
+if TYPE_CHECKING:
+    from msped_eval.pairs import ImagePair
+
+T = TypeVar("T")
+_IMAGES, _DETECTOR, _PICTURES = "Images", "Detector", "Pictures"
+
+
+def _option(panel: str, metavar: str, help: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help, rich_help_panel=panel)
+
+
+def detect(
+    model: Annotated[
+        str, typer.Argument(help="A toolbox .mat file, or a name such as acf-t-thog-2015.")
+    ],
+    file: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="Where to write the detections.")
+    ],
+    visible: Annotated[
+        Path | None, _option(_IMAGES, "PATH", "A colour image, or a folder of them.")
+    ] = None,
+    thermal: Annotated[
+        Path | None, _option(_IMAGES, "PATH", "Its thermal image, or a folder with the same names.")
+    ] = None,
+    dataset: Annotated[Path | None, _option(_IMAGES, "DIR", "A KAIST tree.")] = None,
+    split: Annotated[
+        str | None, _option(_IMAGES, "NAME", "A list in the tree's imageSets, or a list file.")
+    ] = None,
+    thermal_range: Annotated[
+        tuple[float, float] | None,
+        _option(
+            _IMAGES, "LOW HIGH", "The thermal values that become 0 and 255, for 16-bit images."
+        ),
+    ] = None,
+    format: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="text, json, mat, per-frame or per-video.",
+            show_default="by the extension",
+        ),
+    ] = None,
+    changes: Annotated[
+        list[str] | None,
+        _option(_DETECTOR, "KEY=VALUE", "Such as casc_cal=0.025 or nms.overlap=0.5.", "--set"),
+    ] = None,
+    threads: Annotated[int | None, _option(_DETECTOR, "N", "The default is all cores.")] = None,
+    draw: Annotated[
+        Path | None, _option(_PICTURES, "DIR", "Save each pair side by side, with its boxes.")
+    ] = None,
+    annotations: Annotated[
+        str | None, _option(_PICTURES, "SOURCE", "Labels to draw. The default is the tree's own.")
+    ] = None,
+    protocol: Annotated[
+        str | None, _option(_PICTURES, "NAME", "The rules that decide which are ignore regions.")
+    ] = None,
+    draw_above: Annotated[
+        float | None, _option(_PICTURES, "SCORE", "Draw only detections from this score up.")
+    ] = None,
+    data: options.Data = None,
+    as_json: options.Json = False,
+) -> None:
+    """Find persons in colour and thermal images with an ACF or LDCF model."""
+    import piotr_port
+    from msped_core import set_threads
+    from msped_eval import Detections, kaist, save_detections
+    from msped_eval.formats.detection_files import check_output
+    from msped_eval.running import Pictures, detect_pairs, truth_by_frame
+
+    set_threads(threads)
+    pairs = _pairs(visible, thermal, dataset, split)
+    names = [pair.name for pair in pairs]
+    check_output(names, file, format)
+    detector = piotr_port.load_detector(model, data).modify(**_settings(changes or []))
+    pictures = None
+    if draw:
+        truth = {}
+        if annotations:
+            truth = truth_by_frame(annotations, split, protocol, data)
+        elif dataset and kaist.label_folders(dataset):
+            truth = truth_by_frame(dataset, split, protocol, data)
+        pictures = Pictures(draw, truth, -math.inf if draw_above is None else draw_above)
+
+    started = time.perf_counter()
+    boxes = _with_progress(detect_pairs(detector, pairs, thermal_range, pictures), len(pairs))
+    detections = Detections.from_frames(dict(zip(names, boxes, strict=True)), model)
+    seconds = time.perf_counter() - started
+    save_detections(detections, file, format)
+    if as_json:
+        counts = {"n_images": len(pairs), "n_detections": len(detections.boxes)}
+        output.print_json({"model": model, "output": str(file), **counts, "seconds": seconds})
+    else:
+        frames = f"{len(pairs):,} frame{'s' * (len(pairs) > 1)}"
+        print(f"Wrote {len(detections.boxes):,} detections in {frames} to {file} ({seconds:.1f} s)")
+
+
+def _pairs(
+    visible: Path | None, thermal: Path | None, dataset: Path | None, split: str | None
+) -> "list[ImagePair]":
+    from msped_eval.pairs import find_pairs, kaist_pairs
+
+    if dataset and not (visible or thermal):
+        return kaist_pairs(dataset, split)
+    if visible and not (dataset or split):
+        return find_pairs(visible, thermal)
+    raise InputError("Give either --visible, perhaps with --thermal, or --dataset with --split.")
+
+
+def _settings(changes: list[str]) -> dict[str, Any]:
+    """Values are numbers, lists such as ``8,8``, or words. ``nms.KEY`` sets one NMS setting."""
+    settings: dict[str, Any] = {}
+    for change in changes:
+        key, equals, text = change.partition("=")
+        if not equals:
+            raise InputError(f"--set takes KEY=VALUE, such as casc_cal=0.025, not {change!r}.")
+        values = [_value(part) for part in text.strip("[]() ").split(",") if part]
+        value = values[0] if len(values) == 1 else tuple(values)
+        key = key.strip().replace("-", "_")
+        if key.startswith("nms."):
+            settings["nms"] = {**settings.get("nms", {}), key.removeprefix("nms."): value}
+        elif key == "nms":
+            raise InputError("Name one NMS setting, such as --set nms.type=none.")
+        else:
+            settings[key] = value
+    return settings
+
+
+def _value(text: str) -> Any:
+    for parse in (json.loads, float):
+        try:
+            return parse(text)
+        except ValueError:
+            continue
+    return text.strip()
+
+
+def _with_progress(items: Iterable[T], total: int) -> Iterator[T]:
+    """A bar on a terminal; in a log, a line every ten seconds."""
+    from rich.console import Console
+    from rich.progress import track
+
+    console = Console(stderr=True)
+    if console.is_terminal:
+        yield from track(items, "Detecting", total, console=console, transient=True)
+        return
+    last = time.monotonic()
+    for done, item in enumerate(items, 1):
+        if time.monotonic() - last >= 10:
+            last = time.monotonic()
+            output.notice(f"{done:,} of {total:,} frames")
+        yield item

@@ -1,0 +1,64 @@
+"""Reading text, and writing so that a reader never sees half a result."""
+
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from msped_core.errors import InputError
+
+StrPath = str | os.PathLike[str]
+
+
+def decode(data: bytes, name: StrPath) -> str:
+    """The text of the file called `name`: UTF-8, with or without a byte-order mark."""
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"{name}: byte {error.start} is not UTF-8. If this is a text file, save it as UTF-8."
+        ) from None
+
+
+def parse_json(data: bytes, name: StrPath) -> Any:
+    """The contents of the JSON file called `name`."""
+    try:
+        return json.loads(decode(data, name))
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{name}, line {error.lineno}: not valid JSON ({error.msg}). Is the file complete?"
+        ) from None
+    except RecursionError:
+        raise InputError(f"{name}: this JSON is nested too deeply to be read.") from None
+
+
+@contextmanager
+def atomic(path: StrPath) -> Iterator[Path]:
+    """Give a path to write a file or a folder to, and move it to `path` if all goes well.
+
+    A folder replaces the folder at `path` with all that it holds.
+    """
+    target = Path(path).resolve()
+    if target.is_char_device() or target.is_fifo():  # Such as /dev/null: never to be replaced.
+        yield target
+        return
+    target.parent.mkdir(parents=True, exist_ok=True)
+    scratch = Path(tempfile.mkdtemp(prefix=".msped-", dir=target.parent))
+    try:
+        draft = scratch / target.name
+        yield draft
+        if draft.is_dir() and target.is_dir():
+            target.rename(scratch / f"{target.name}.old")
+        draft.replace(target)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def write_atomically(path: StrPath, content: bytes | str) -> None:
+    """Replace the file at `path` in one step. Text is written as UTF-8."""
+    with atomic(path) as draft:
+        draft.write_bytes(content.encode() if isinstance(content, str) else content)

@@ -1,0 +1,72 @@
+"""One pool of threads for everything.
+
+Work is split into tasks that do not share output, and each task is serial. Results therefore do
+not depend on the number of threads.
+"""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar
+
+from msped_core.errors import InputError
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_requested: int | None = None
+_this_thread = threading.local()
+
+
+def set_threads(count: int | None) -> None:
+    """Use `count` threads from now on. None stands for every core that this process may use."""
+    global _requested
+    if count is not None and count < 1:
+        raise InputError(f"The number of threads must be at least 1, not {count}.")
+    _requested = count
+
+
+def get_threads() -> int:
+    """The number of threads in use."""
+    if _requested is not None:
+        return _requested
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def submit(function: Callable[..., R], *arguments: Any) -> Future[R]:
+    """Start a task. Tasks start in order, so one may wait for any that was submitted before it.
+
+    A task that is submitted from inside another runs at once, on the same thread.
+    """
+    threads = get_threads()
+    if threads > 1 and not getattr(_this_thread, "in_pool", False):
+        return _pool(threads, os.getpid()).submit(function, *arguments)
+    finished: Future[R] = Future()
+    finished.set_result(function(*arguments))
+    return finished
+
+
+def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """Like `map`, on all threads, with only a few results held in memory at a time."""
+    running: deque[Future[R]] = deque()
+    try:
+        for item in items:
+            running.append(submit(function, item))
+            if len(running) > 2 * get_threads():
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        for task in running:
+            task.cancel()
+
+
+@cache
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    """A forked child inherits no threads, so each `process` has its own pool."""
+    return ThreadPoolExecutor(threads, "msped", setattr, (_this_thread, "in_pool", True))

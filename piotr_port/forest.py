@@ -1,0 +1,134 @@
+"""Boosted decision trees, evaluated as a soft cascade."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy import uint64 as u64
+
+from msped_core.errors import InputError
+from msped_core.kernels import kernel
+
+_NODE = np.dtype([("fid", "u4"), ("thr", "f4"), ("right", "u4"), ("h", "f4")], align=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Forest:
+    """Trees in the toolbox's layout: four arrays of shape nodes x trees, with the root first.
+
+    A sample goes left if feature `fids` is below `thrs`, and right otherwise. `child` is the
+    1-based number of the left child, the right one is next, and 0 marks a leaf. A sample's score
+    is the float32 sum of `hs` over its leaves.
+    """
+
+    fids: np.ndarray
+    thrs: np.ndarray
+    child: np.ndarray
+    hs: np.ndarray
+
+    def __post_init__(self) -> None:
+        shapes = [array.shape for array in (self.fids, self.thrs, self.child, self.hs)]
+        if len(set(shapes)) > 1 or self.fids.ndim != 2 or self.fids.size == 0:
+            raise InputError(f"A forest's arrays must all be nodes x trees, not {shapes}.")
+        if self.fids.dtype.kind not in "iu" or self.child.dtype.kind not in "iu":
+            raise InputError("A forest's fids and child must be integers.")
+        own_number = np.arange(1, len(self.child) + 1)[:, None]
+        follows = (self.child > own_number) & (self.child < len(self.child))
+        if not (follows | (self.child == 0)).all() or self.fids.min() < 0:
+            raise InputError("The forest is damaged: a child or feature index is out of range.")
+        if not np.isfinite(self.hs).all():
+            raise InputError("The forest is damaged: a node's value is not a finite number.")
+
+    @property
+    def n_trees(self) -> int:
+        """The number of trees."""
+        return self.fids.shape[1]
+
+    @cached_property
+    def n_features(self) -> int:
+        """The shortest feature vector that the forest can read."""
+        return int(self.fids[self.child > 0].max(initial=0)) + 1
+
+    def calibrated(self, casc_cal: float) -> "Forest":
+        """A forest in which every tree adds `casc_cal` more."""
+        return replace(self, hs=self.hs.astype(np.float32) + np.float32(casc_cal))
+
+    def apply(self, features: np.ndarray) -> np.ndarray:
+        """The float32 scores of N x F samples, with no early rejection."""
+        features = np.ascontiguousarray(features, np.float32)
+        if features.ndim != 2:
+            raise InputError(f"Features must have shape (N, F), not {features.shape}.")
+        count, length = features.shape
+        return self.cascade(features.ravel(), np.arange(count) * length, np.arange(length))[1]
+
+    def cascade(
+        self, values: np.ndarray, starts: np.ndarray, offsets: np.ndarray, casc_thr: float = -np.inf
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Score samples whose feature f lies at ``values[start + offsets[f]]``.
+
+        A sample is dropped as soon as its sum is no longer above `casc_thr`. Returns the starts of
+        the others, in order, and their scores.
+        """
+        if len(offsets) < self.n_features:
+            raise InputError(
+                f"The forest reads {self.n_features} features, but a sample has {len(offsets)}."
+            )
+        starts, offsets = starts.astype(u64), offsets.astype(u64, copy=False)
+        if len(starts) and int(starts.max()) + int(offsets.max()) >= values.size:
+            raise InputError("A sample's features reach beyond the end of the values.")
+        scores = np.zeros(len(starts), np.float32)
+        count = _walk(*self._trees, values, offsets, np.float32(casc_thr), starts, scores)
+        return starts[:count].astype(np.int64), scores[:count]
+
+    @cached_property
+    def _trees(self) -> tuple[np.ndarray, np.ndarray]:
+        """One row of nodes for each tree, and its depth. A leaf leads to itself."""
+        splits = self.child.T > 0
+        nodes = np.empty(splits.shape, _NODE)
+        nodes["fid"] = np.where(splits, self.fids.T, 0)
+        nodes["thr"] = np.where(splits, self.thrs.T, -np.inf)
+        nodes["right"] = np.where(splits, self.child.T, np.arange(splits.shape[1]))
+        nodes["h"] = self.hs.T
+        below = np.zeros(splits.shape, np.int64)
+        for node in reversed(np.flatnonzero(splits.any(axis=0))):
+            trees = np.flatnonzero(splits[:, node])
+            right = nodes["right"][trees, node]
+            below[trees, node] = 1 + np.maximum(below[trees, right - 1], below[trees, right])
+        return nodes, below[:, 0].copy()
+
+
+@kernel
+def _walk(
+    nodes: np.ndarray,
+    depths: np.ndarray,
+    values: np.ndarray,
+    offsets: np.ndarray,
+    casc_thr: float,
+    starts: np.ndarray,
+    scores: np.ndarray,
+) -> int:
+    """Move the survivors to the front of `starts` and `scores`, and return their number.
+
+    All samples take each step together, and no step branches on the data, so the processor
+    overlaps their loads and has nothing to mispredict.
+    """
+    alive = len(starts)
+    at = np.empty(alive, np.uint32)
+    for tree in range(len(nodes)):
+        root = nodes[tree, 0]
+        offset, threshold, right = offsets[root.fid], root.thr, root.right
+        for i in range(alive):
+            at[i] = right - np.uint32(values[starts[i] + offset] < threshold)
+        for _ in range(depths[tree] - 1):
+            for i in range(alive):
+                node = nodes[tree, at[i]]
+                at[i] = node.right - np.uint32(values[starts[i] + offsets[node.fid]] < node.thr)
+        kept = u64(0)
+        for i in range(alive):
+            score = scores[i] + nodes[tree, at[i]].h
+            starts[kept], scores[kept] = starts[i], score
+            kept += u64(score > casc_thr)
+        alive = np.int64(kept)
+        if alive == 0:
+            break
+    return alive

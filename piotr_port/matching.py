@@ -1,0 +1,109 @@
+"""Matching detections with ground truth: the toolbox's ``bbGt('evalRes')`` (thesis 7.1)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from msped_core.boxes import FIRST, UNION, overlap
+
+MATCHED, UNMATCHED, IGNORED = 1, 0, -1
+_PAIRS_AT_ONCE = 2**16
+
+
+@dataclass(frozen=True, eq=False)
+class Matches:
+    """What became of each box: `MATCHED` (1), `UNMATCHED` (0) or `IGNORED` (-1).
+
+    Boxes are in order of their image. Within one, `gt` has the persons before the ignore regions
+    and `dt` runs from the best score down; otherwise both keep the order in which they came.
+    `n_duplicates` counts the false positives that lie on a person who was already taken.
+    """
+
+    n_images: int
+    gt_image: np.ndarray
+    gt: np.ndarray
+    gt_match: np.ndarray
+    dt_image: np.ndarray
+    dt: np.ndarray
+    dt_match: np.ndarray
+    n_duplicates: int
+
+
+def match(
+    n_images: int,
+    gt_image: np.ndarray,
+    gt: np.ndarray,
+    ignore: np.ndarray,
+    dt_image: np.ndarray,
+    dt: np.ndarray,
+    iou: float = 0.5,
+) -> Matches:
+    """Match the detections `dt` (x, y, w, h, score) with the boxes `gt` of the same image.
+
+    Each detection in turn takes the free person that it overlaps most, if that is at least `iou`;
+    among equals the later person. Failing that, it is ignored if a region marked in `ignore`
+    covers at least `iou` of the detection's own area.
+    """
+    by_gt = np.lexsort((ignore, gt_image))
+    gt_image, gt, ignore = gt_image[by_gt], gt[by_gt], ignore[by_gt]
+    by_dt = _by_image_and_score(dt_image, dt[:, 4])
+    dt_image, dt = dt_image[by_dt], dt[by_dt]
+    gt_match = np.where(ignore, IGNORED, UNMATCHED).astype(np.int8)
+    dt_match = np.full(len(dt), UNMATCHED, np.int8)
+
+    for detections, _, _ in _overlapping(dt_image, dt, gt_image[ignore], gt[ignore], FIRST, iou):
+        dt_match[detections] = IGNORED
+
+    persons = np.flatnonzero(~ignore)
+    on_a_person = np.zeros(len(dt), bool)
+    hits: dict[int, int] = {}  # From person to detection.
+    for detections, near, share in _overlapping(
+        dt_image, dt, gt_image[persons], gt[persons], UNION, iou
+    ):
+        in_turn = np.lexsort((-near, -share, detections))
+        on_a_person[detections] = True
+        served = -1
+        for detection, person in np.stack([detections, near], axis=1)[in_turn].tolist():
+            if detection != served and person not in hits:
+                hits[person] = served = detection
+    gt_match[persons[list(hits)]] = MATCHED
+    dt_match[list(hits.values())] = MATCHED
+    n_duplicates = int(np.sum(on_a_person & (dt_match == UNMATCHED)))
+    return Matches(n_images, gt_image, gt, gt_match, dt_image, dt, dt_match, n_duplicates)
+
+
+def _by_image_and_score(image: np.ndarray, scores: np.ndarray) -> np.ndarray | slice:
+    """A stable order. Most files are in it already, and sorting would be most of the work."""
+    steps = np.diff(image)
+    if ((steps > 0) | ((steps == 0) & (scores[1:] <= scores[:-1]))).all():
+        return slice(None)
+    return np.lexsort((-scores, image))
+
+
+def _overlapping(
+    dt_image: np.ndarray,
+    dt: np.ndarray,
+    gt_image: np.ndarray,
+    gt: np.ndarray,
+    over: int,
+    iou: float,
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """The pairs within an image that overlap by at least `iou`, in batches of whole detections."""
+    bounds = np.searchsorted(gt_image, np.arange(dt_image.max(initial=0) + 2))
+    first, count = bounds[dt_image], np.diff(bounds)[dt_image]
+    pairs_before = np.cumsum(count) - count
+    cuts = np.searchsorted(pairs_before, np.arange(0, count.sum(), _PAIRS_AT_ONCE))
+    left, right = gt[:, 0].copy(), gt[:, 0] + gt[:, 2]
+    for batch in map(slice, cuts, [*cuts[1:], len(dt)]):
+        repeats = count[batch]
+        detections = np.arange(batch.start, batch.stop).repeat(repeats)
+        skipped = first[batch] - (np.cumsum(repeats) - repeats)
+        boxes = np.arange(len(detections)) + skipped.repeat(repeats)
+        # In a crowd most pairs lie side by side, which is cheap to see.
+        x, width = dt[batch, 0], dt[batch, 2]
+        near = (x.repeat(repeats) < right[boxes]) & ((x + width).repeat(repeats) > left[boxes])
+        detections, boxes = detections[near], boxes[near]
+        share = overlap(dt[detections].T, gt[boxes].T, over)
+        enough = share >= iou
+        yield detections[enough], boxes[enough], share[enough]
