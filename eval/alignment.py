@@ -58,7 +58,7 @@ def _by_id(detections: Detections, labels: Annotations) -> np.ndarray:
     if unknown := [image_id for image_id in ids.tolist() if image_id not in places]:
         raise InputError(
             f"{detections.name}: image_id {unknown[0]} is not in {labels.name}, whose ids run "
-            f"from {next(iter(places))} to {next(reversed(places))}. Check the labels and the split."
+            f"from {min(places)} to {max(places)}. Check the labels and the split."
         )
     return np.array([places[image_id] for image_id in ids.tolist()], np.int64)[image]
 

@@ -26,9 +26,9 @@ def draw_pair(
     for image in (visible,) if thermal is None else (visible, thermal):
         panel = np.broadcast_to(np.atleast_3d(image), (*image.shape[:2], 3)).copy()
         for *box, ignore in [] if truth is None else truth.tolist():
-            _outline(panel, box, IGNORE_REGION if ignore else PERSON)
+            _outline(panel, box, IGNORE_REGION if ignore else PERSON, 2)
         for *box, score in detections.tolist():
-            left, top = _outline(panel, box, DETECTION)
+            left, top = _outline(panel, box, DETECTION, 1)
             place = left, max(top - 4, 10)
             cv2.putText(panel, f"{score:.3g}", place, cv2.FONT_HERSHEY_SIMPLEX, 0.4, DETECTION)
         panels.append(panel)
@@ -40,9 +40,11 @@ def save_picture(path: Path, picture: np.ndarray) -> None:
     write_atomically(path, cv2.imencode(".png", picture[..., ::-1])[1].tobytes())
 
 
-def _outline(panel: np.ndarray, box: list[float], color: tuple[int, ...]) -> tuple[int, int]:
+def _outline(
+    panel: np.ndarray, box: list[float], color: tuple[int, ...], thickness: int
+) -> tuple[int, int]:
     x, y, width, height = box
     corners = np.rint([x - 1, y - 1, x + width - 2, y + height - 2]).clip(-_FAR, _FAR)
     left, top, right, bottom = corners.astype(int).tolist()
-    cv2.rectangle(panel, (left, top), (right, bottom), color, 2)
+    cv2.rectangle(panel, (left, top), (right, bottom), color, thickness)
     return left, top

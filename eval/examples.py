@@ -45,6 +45,7 @@ def _people(random: np.random.Generator, count: int) -> np.ndarray:
 
 
 def _detect(random: np.random.Generator, persons: np.ndarray, contrast: float) -> np.ndarray:
+    persons = persons[random.random(len(persons)) < 0.95]  # Some are never found.
     hits = persons + random.normal(0, 0.04, persons.shape) * persons[:, 3:]
     clutter = _people(random, random.poisson(4))
     scores = random.normal([contrast] * len(hits) + [0] * len(clutter))

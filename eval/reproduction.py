@@ -24,12 +24,12 @@ NEAR = 0.1  # In points of miss rate.
 
 @dataclass(frozen=True)
 class Row:
-    """A printed figure beside our `result`, or beside the reason why that is `missing`."""
+    """A printed figure beside our `result`, or beside the reasons why that is `missing`."""
 
     printed: Printed
     result: Result | None = None
     comparable: bool = True
-    missing: str = ""
+    missing: tuple[str, ...] = ()
 
     @property
     def obtained(self) -> float | None:
@@ -76,7 +76,7 @@ class Report:
                 "obtained": row.obtained,
                 "difference": row.difference,
                 "verdict": row.verdict,
-                "missing": row.missing or None,
+                "missing": list(row.missing),
                 "result": row.result.summary() if row.result else None,
             }
             for row in self.rows
@@ -110,7 +110,7 @@ def reproduce(
             rows = [
                 _row(printed, comparison, labels, detections(printed.detections))
                 if printed.detections
-                else Row(printed, missing="No published detections were found.")
+                else Row(printed, missing=("No published detections were found.",))
                 for printed in comparison.rows
             ]
             reports.append(Report(name, comparison.title, rows, notes + _remarks(comparison, rows)))
@@ -150,9 +150,7 @@ def _row(
     printed: Printed, comparison: Comparison, labels: Annotations | str, boxes: Detections | str
 ) -> Row:
     if isinstance(labels, str) or isinstance(boxes, str):
-        return Row(
-            printed, missing=" ".join(why for why in (boxes, labels) if isinstance(why, str))
-        )
+        return Row(printed, missing=tuple(why for why in (boxes, labels) if isinstance(why, str)))
     protocol = label_sets.own_protocol(labels) or PROTOCOLS[comparison.protocol]
     result = evaluate(replace(boxes, name=printed.method), labels, protocol)
     return Row(printed, result, comparable=protocol.name == comparison.protocol)

@@ -42,7 +42,7 @@ class Pictures:
 def truth_by_frame(
     annotations: StrPath, split: StrPath | None, protocol: StrPath | None, data: StrPath | None
 ) -> dict[str, np.ndarray]:
-    """Rows of ``x, y, w, h, ignore`` for each frame, under the labels' usual protocol by default."""
+    """Rows of ``x, y, w, h, ignore`` for each frame; by default under the usual protocol."""
     labels = load_annotations(annotations, split, data)
     rules = load_protocol(protocol) if protocol else default_protocols(labels)[0]
     image, boxes, ignore = ground_truth(labels, rules)

@@ -67,7 +67,7 @@ def _show(report: "Report") -> None:
     output.print_table(["MR %", ">Printed", ">Obtained", ">Difference", "Verdict"], [rows])
     for note in report.notes:
         output.print_note(note)
-    for reason in dict.fromkeys(row.missing for row in report.rows if row.missing):
-        methods = "; ".join(row.printed.method for row in report.rows if row.missing == reason)
+    for reason in dict.fromkeys(reason for row in report.rows for reason in row.missing):
+        methods = "; ".join(row.printed.method for row in report.rows if reason in row.missing)
         output.print_note(f"Not run: {methods}. {reason}")
     print()

@@ -37,7 +37,7 @@ def show(rankings: list[Ranking], as_json: bool, curves: Sequence[str] = ()) -> 
         sections = [[_row(*ranked) for ranked in enumerate(ranking, 1)] for ranking in rankings]
         output.print_table([*_HEADINGS, ">False alarms"], sections)
         for name, by_result in recalls.items():
-            print(f"\nRecall % by {name}")
+            print(f"\nRecall % by {name.replace('iou', 'IoU')}")
             rows = [
                 [r.protocol.name, r.detections, *(_percent(r, rate) for rate in points.values())]
                 for r, points in by_result.items()

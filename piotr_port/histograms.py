@@ -85,7 +85,7 @@ def _accumulate(
     histograms: np.ndarray,
 ) -> None:
     """Sum each column of pixels on its own, then share it between two columns of cells."""
-    n_bins, columns, rows = histograms.shape
+    n_bins, _, rows = histograms.shape
     height, stride, one = len(cell_y), rows + 2, u64(1)
     line, this, following = np.zeros((3, n_bins * stride), f32)
     slots, parts = np.empty((2, height), u32), np.empty((2, height), f32)

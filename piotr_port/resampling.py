@@ -52,14 +52,15 @@ def resample_into(out: np.ndarray, planes: np.ndarray, gains: ArrayLike = 1) -> 
 def _taps(old: int, new: int, factor: float) -> tuple[np.ndarray, np.ndarray]:
     """For each new pixel, the first old pixel that it reads and the weights from there on.
 
-    The arithmetic is float32, as in the toolbox: on a long axis the weights depend on that.
+    The arithmetic is the toolbox's, in float32: its last bit can decide a pixel of a uint8 image.
     """
     scale = f32(new) / f32(old)
     step, index = f32(1) / scale, np.arange(new, dtype=f32)
     if new >= old:
         centre = ((index + f32(0.5)) * step - f32(0.5)).clip(0, old - 1)
         first = np.floor(centre)
-        weights = np.stack([1 - (centre - first), centre - first])
+        nearer = (1 - (centre - first)) * factor
+        weights = np.stack([nearer, factor - nearer])
     else:
         low = index * step
         high = low + step
@@ -68,10 +69,10 @@ def _taps(old: int, new: int, factor: float) -> tuple[np.ndarray, np.ndarray]:
         pixel = first + np.arange(int(step) + 2, dtype=f32)[:, None]
         covered = np.minimum(high, pixel + 1) - np.maximum(low, pixel)
         weights = np.where(covered > _SLIVER, covered * scale, 0)
-        weights /= np.maximum(weights.sum(axis=0), 1)
+        weights = weights / np.maximum(weights.sum(axis=0), 1) * factor
         weights[pixel >= old] = 0
     used = np.flatnonzero(weights.any(axis=1))[-1] + 1
-    return first.astype(np.uint32), np.pad(weights[:used] * factor, [(0, -used % _GROUP), (0, 0)])
+    return first.astype(np.uint32), np.pad(weights[:used], [(0, -used % _GROUP), (0, 0)])
 
 
 @kernel
@@ -97,8 +98,10 @@ def _resample(
                     w0, w1 = across[k, x] * gains[c], across[k + 1, x] * gains[c]
                     w2 = across[k + 2, x] * gains[c]
                     for y in range(height):
-                        part = w0 * planes[c, x0, y] + w1 * planes[c, x1, y] + w2 * planes[c, x2, y]
-                        lines[line, y] = lines[line, y] + part if k else part
+                        total = lines[line, y] if k else f32(0)
+                        total += w0 * planes[c, x0, y]
+                        total += w1 * planes[c, x1, y]
+                        lines[line, y] = total + w2 * planes[c, x2, y]
             for k in range(0, len(down), _GROUP):
                 for y in range(out.shape[2]):
                     y0 = first_y[y] + u64(k)
@@ -106,8 +109,9 @@ def _resample(
                     w0, w1, w2 = down[k, y], down[k + 1, y], down[k + 2, y]
                     for line in range(_LINES):
                         column = u64(min(start + line, last))
-                        part = w0 * lines[line, y0] + w1 * lines[line, y1] + w2 * lines[line, y2]
-                        if k == 0:
-                            out[c, column, y] = part
-                        elif start + line <= last:
-                            out[c, column, y] += part
+                        if k and start + line > last:
+                            break
+                        total = out[c, column, y] if k else f32(0)
+                        total += w0 * lines[line, y0]
+                        total += w1 * lines[line, y1]
+                        out[c, column, y] = total + w2 * lines[line, y2]

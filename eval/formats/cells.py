@@ -1,4 +1,4 @@
-"""The MAT files of the Caltech driver: a cell array ``gt`` or ``dt`` with one cell for each frame."""
+"""The MAT files of the Caltech driver: a cell array ``gt`` or ``dt``, one cell a frame."""
 
 import io
 from dataclasses import replace
@@ -12,7 +12,7 @@ from msped_eval.frames import BENCHMARKS
 
 
 def read_annotations(variables: dict[str, np.ndarray], name: str) -> Annotations:
-    """Rows are ``x, y, w, h, ignore``. Frames have no names, so their number tells the benchmark."""
+    """Rows are ``x, y, w, h, ignore``. The number of frames tells the benchmark."""
     cells = _cells(variables, "gt", name)
     try:
         labels = replace(Annotations.from_arrays(cells), prefiltered=True)

@@ -1,4 +1,4 @@
-"""JSON in the manner of COCO, as MLPD uses it. Boxes are read as they stand, with no pixel shift."""
+"""JSON in the manner of COCO, as MLPD uses it. Boxes are read with no pixel shift."""
 
 import json
 from dataclasses import replace

@@ -54,7 +54,7 @@ class Rows(NamedTuple):
     def labelled(
         self, columns: list[str], counts: Collection[int]
     ) -> tuple[list[str], list[list[float]]]:
-        """The first field of each row, and the numbers after it. A row has one of `counts` fields."""
+        """Each row's first field, and the numbers after it. A row has one of `counts` fields."""
         return self._parse(columns, counts, skip=1)
 
     def _parse(
