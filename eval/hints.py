@@ -11,7 +11,7 @@ from piotr_port.matching import IGNORED, MATCHED, Matches
 
 def about_detections(boxes: np.ndarray, matches: Matches) -> Iterator[str]:
     """Hints on the `boxes` as they were given."""
-    hits = np.count_nonzero(matches.gt_match == MATCHED)
+    hits = int(np.sum(matches.gt_match == MATCHED))
     if len(boxes) and hits < np.count_nonzero(matches.gt_match != IGNORED) / 2:
         if np.abs(boxes[:, :4]).max() <= 2:
             yield "The boxes look like fractions of the image. They must be in pixels."
@@ -36,7 +36,7 @@ def about_labels(labels: Annotations, protocol: Protocol, n_gt: int) -> Iterator
         if label.lower() in map(str.lower, known):
             yield f"Objects labelled {label!r} were deleted: labels must match in letter case."
     outside = (labels.boxes[:, :2] > (protocol.x_range[1], protocol.y_range[1])).any(axis=1)
-    if outside.sum() > len(outside) / 20:
+    if outside.sum() > len(labels.boxes) / 20:
         yield (
             f"{outside.sum():,} boxes lie beyond the borders of {protocol.name}, which is meant "
             "for images 640 pixels wide, and are ignored. The protocol plain has no borders."

@@ -70,12 +70,12 @@ class Protocol:
         for key in settings:
             check_choice("protocol setting", key, ["base", *defaults])
         start = _named(str(settings["base"])) if "base" in settings else cls()
-        values = {
+        values: dict[str, Any] = {
             key: defaults[key] if value is None else _read_setting(key, value)
             for key, value in settings.items()
             if key != "base"
         }
-        protocol = replace(start, **{"name": name, **values})
+        protocol = replace(replace(start, name=name), **values)
         if PROTOCOLS.get(protocol.name, protocol) != protocol:  # Other rules under a known name.
             return replace(protocol, name=f"{protocol.name} (modified)")
         return protocol

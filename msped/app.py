@@ -57,6 +57,8 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="msped")
     except (InputError, OSError) as error:
-        named = isinstance(error, OSError) and error.filename
-        output.notice(f"Error: {error.filename}: {error.strerror}." if named else f"Error: {error}")
+        if isinstance(error, OSError) and error.filename:
+            output.notice(f"Error: {error.filename}: {error.strerror}.")
+        else:
+            output.notice(f"Error: {error}")
         sys.exit(BAD_INPUT)

@@ -21,8 +21,8 @@ def print_json(content: Any) -> None:
 def print_note(text: str) -> None:
     """Print a paragraph that belongs with a table. Paths and addresses stay in one piece."""
     width = min(shutil.get_terminal_size((100, 24)).columns, 100)
-    whole_words = {"break_long_words": False, "break_on_hyphens": False}
-    print(textwrap.TextWrapper(width, "- ", "  ", **whole_words).fill(text))
+    bullet = textwrap.TextWrapper(width, "- ", "  ", break_long_words=False, break_on_hyphens=False)
+    print(bullet.fill(text))
 
 
 def print_table(headings: Sequence[str], sections: Iterable[Iterable[Sequence[str]]]) -> None:

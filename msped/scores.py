@@ -1,7 +1,9 @@
 """Shows the results of an evaluation."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
+
+import numpy as np
 
 from msped import output
 from msped_eval import Result
@@ -54,7 +56,7 @@ def _recall_curves(
     results: list[Result], curves: Sequence[str]
 ) -> dict[str, dict[Result, dict[float, float]]]:
     counts = proposal_counts(results) if "recall-proposals" in curves else IOU_STEPS
-    kinds = {
+    kinds: dict[str, tuple[np.ndarray, Callable[..., np.ndarray]]] = {
         "iou": (IOU_STEPS, Result.recall_by_iou),
         "proposals": (counts, Result.recall_by_proposals),
     }

@@ -50,6 +50,11 @@ def overlap(first: Any, second: Any, over: int = UNION) -> Any:
     return shared / np.maximum(area, _TINY)
 
 
+def best_first(scores: np.ndarray) -> np.ndarray:
+    """The order of falling score. Equal scores keep their order, as with MATLAB's ``sort``."""
+    return np.argsort(-scores, kind="stable")
+
+
 def with_aspect_ratio(boxes: np.ndarray, ratio: float) -> np.ndarray:
     """Boxes of the same height and centre whose width is `ratio` times their height."""
     reshaped = boxes.copy()

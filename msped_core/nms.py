@@ -6,7 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from msped_core.boxes import SMALLER, UNION, as_boxes, overlap, scaled, with_aspect_ratio
+from msped_core.boxes import (
+    SMALLER,
+    UNION,
+    as_boxes,
+    best_first,
+    overlap,
+    scaled,
+    with_aspect_ratio,
+)
 from msped_core.errors import InputError, check_choice
 from msped_core.kernels import kernel
 
@@ -95,7 +103,7 @@ class Nms:
             return _mean_shift(boxes, self.threshold, self.radii)
         if self.type == "cover":
             return _cover(boxes, self.overlap, over)
-        boxes = _best_first(boxes)
+        boxes = _sorted(boxes)
         return boxes[_survivors(boxes, float(self.overlap), over, self.type == "maxg")]
 
 
@@ -108,8 +116,8 @@ def nms(boxes: ArrayLike, **settings: Any) -> np.ndarray:
     return Nms(**settings).apply(boxes)
 
 
-def _best_first(boxes: np.ndarray) -> np.ndarray:
-    return boxes[np.argsort(-boxes[:, 4], kind="stable")]
+def _sorted(boxes: np.ndarray) -> np.ndarray:
+    return boxes[best_first(boxes[:, 4])]
 
 
 def _resized(boxes: np.ndarray, height: float, width: float, ratio: float = 0) -> np.ndarray:
@@ -179,7 +187,7 @@ def _mean_shift(boxes: np.ndarray, threshold: float, radii: tuple[float, ...]) -
             step = np.abs(point - previous).mean()
         return [*point, pull @ weights + threshold]
 
-    modes = _best_first(np.hstack([[climb(point) for point in points], boxes[:, 5:]]))
+    modes = _sorted(np.hstack([[climb(point) for point in points], boxes[:, 5:]]))
     repeated = [
         (np.abs(modes[:i, :4] - mode[:4]) <= _SAME_MODE).all(axis=1).any()
         for i, mode in enumerate(modes)

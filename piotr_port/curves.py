@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from msped_core.boxes import best_first
 from piotr_port.matching import IGNORED, MATCHED, Matches
 
 REFERENCE_FPPI = np.array([10 ** (-2 + step / 4) for step in range(9)])
@@ -28,7 +29,7 @@ class Curve:
         """The curve of all images together."""
         counted = matches.dt_match != IGNORED
         scores, hit = matches.dt[counted, 4], matches.dt_match[counted] == MATCHED
-        order = np.argsort(-scores, kind="stable")
+        order = best_first(scores)
         n_gt = int(np.count_nonzero(matches.gt_match != IGNORED))
         return cls(
             scores[order], hit[order].cumsum(), (~hit[order]).cumsum(), n_gt, matches.n_images

@@ -128,7 +128,7 @@ def _walk(
             score = scores[i] + nodes[tree, at[i]].h
             starts[kept], scores[kept] = starts[i], score
             kept += u64(score > casc_thr)
-        alive = np.int64(kept)
+        alive = int(np.int64(kept))
         if alive == 0:
             break
     return alive

@@ -40,9 +40,10 @@ def _transposed(image: np.ndarray) -> np.ndarray:
 def _gray(planes: np.ndarray) -> np.ndarray:
     """MATLAB's ``rgb2gray``. KAIST stores thermal images with three planes that differ a little."""
     red, green, blue = GRAY_WEIGHTS
-    gray = np.empty(planes.shape[1:], np.uint8)
-    for x in range(gray.shape[0]):
-        for y in range(gray.shape[1]):
+    _, width, height = planes.shape
+    gray = np.empty((width, height), np.uint8)
+    for x in range(width):
+        for y in range(height):
             level = red * planes[0, x, y] + green * planes[1, x, y] + blue * planes[2, x, y]
             gray[x, y] = np.int32(level + 0.5)
     return gray

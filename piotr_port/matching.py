@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from msped_core.boxes import FIRST, UNION, overlap
+from msped_core.boxes import FIRST, UNION, best_first, overlap
 
 MATCHED, UNMATCHED, IGNORED = 1, 0, -1
 _PAIRS_AT_ONCE = 2**16
@@ -48,7 +48,7 @@ def match(
     by_gt = np.lexsort((ignore, gt_image))
     gt_image, gt, ignore = gt_image[by_gt], gt[by_gt], ignore[by_gt]
     by_dt = _by_image_and_score(dt_image, dt[:, 4])
-    dt_image, dt = dt_image[by_dt], dt[by_dt]
+    dt_image, dt = dt_image[by_dt], dt.take(by_dt, axis=0)
     gt_match = np.where(ignore, IGNORED, UNMATCHED).astype(np.int8)
     dt_match = np.full(len(dt), UNMATCHED, np.int8)
 
@@ -73,12 +73,15 @@ def match(
     return Matches(n_images, gt_image, gt, gt_match, dt_image, dt, dt_match, n_duplicates)
 
 
-def _by_image_and_score(image: np.ndarray, scores: np.ndarray) -> np.ndarray | slice:
+def _by_image_and_score(image: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """A stable order. Most files are in it already, and sorting would be most of the work."""
     steps = np.diff(image)
     if ((steps > 0) | ((steps == 0) & (scores[1:] <= scores[:-1]))).all():
-        return slice(None)
-    return np.lexsort((-scores, image))
+        return np.arange(len(image))
+    # On a narrow integer type NumPy's stable sort is a radix sort.
+    by_score = best_first(scores)
+    narrow = image[by_score].astype(np.min_scalar_type(image.max()))
+    return by_score[narrow.argsort(kind="stable")]
 
 
 def _overlapping(

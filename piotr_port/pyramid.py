@@ -19,6 +19,7 @@ from piotr_port.scales import Scale, pyramid_scales
 from piotr_port.smoothing import smooth_into, triangle
 
 R = TypeVar("R")
+_Filler = Callable[[np.ndarray, np.ndarray], None]
 MAX_PIXELS = 2**28
 
 
@@ -123,11 +124,11 @@ class _Build:
         self.scales = pyramid.scales(self.size)
         self.computed = range(0, len(self.scales), pyramid.period)
         self.planes = {index: self._empty(index) for index in self.computed}
-        self.tasks: dict[int, list[Future[np.ndarray]]] = {index: [] for index in self.computed}
+        self.tasks: dict[int, list[Future[None]]] = {index: [] for index in self.computed}
 
         if pyramid.convert_first:
             visible = rgb_convert(visible, self.channels.color_space)
-        sources = [(self._fill_visible, _done(visible))]
+        sources: list[tuple[_Filler, Future[np.ndarray]]] = [(self._fill_visible, _done(visible))]
         if thermal is not None:
             sources.append((self.channels.fill_thermal, _done(thermal)))
         for index in self.computed:
@@ -191,9 +192,7 @@ class _Build:
     def _resize(self, source: Future[np.ndarray], index: int) -> np.ndarray:
         return resample(source.result(), self.scales[index].size)
 
-    def _fill(
-        self, fill: Callable[[np.ndarray, np.ndarray], None], image: Future[np.ndarray], index: int
-    ) -> None:
+    def _fill(self, fill: _Filler, image: Future[np.ndarray], index: int) -> None:
         fill(self.planes[index], image.result())
 
     def _fill_visible(self, planes: np.ndarray, image: np.ndarray) -> None:

@@ -82,13 +82,14 @@ def _read(
 def _read_frame(member: Member) -> list[Labelled]:
     data = member.read()
     is_xml = data.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<")
+    is_xml |= not data.strip() and member.path.lower().endswith(".xml")  # Empty bbGt text is valid.
     return (kaist_xml if is_xml else bbgt).read_objects(data, member.location)
 
 
 def _read_videos(
     files: list[Member], name: str, wanted: list[str] | None, protocol: Protocol | None
 ) -> Annotations:
-    videos = {}
+    videos: dict[str, vbb.Video] = {}
     for member in files:
         video = video_of(member) or f"set00/V{len(videos):03d}"
         if video in videos:
@@ -103,7 +104,7 @@ def _read_videos(
 
     frames = _frames_to_read(set(every(1)), wanted, name)
     if frames is None:
-        by_rules = protocol and (KAIST if protocol.occlusion is not None else CALTECH)
+        by_rules = (CALTECH if protocol.occlusion is None else KAIST) if protocol else None
         frames = every(vbb.benchmark_of_videos(videos, by_rules).skip)
     objects = {}
     for frame in frames:

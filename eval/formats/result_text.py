@@ -21,6 +21,7 @@ _HEADINGS = {
     **dict.fromkeys(["top", "y1", "ymin", "y_min"], "y"),
     **dict.fromkeys(["right", "xmax", "x_max"], "x2"),
     **dict.fromkeys(["conf", "confidence"], "score"),
+    **dict.fromkeys(["label", "category", "category_id", "cls"], "class"),
     "width": "w",
     "height": "h",
 }
@@ -34,15 +35,15 @@ def read_table(rows: Rows) -> Detections:
     if set(_COLUMNS) <= set(header):
         unnamed = len(rows.lines[0].split()) - len(header) if rows.lines else 0
         header = ["index"] * (unnamed == 1) + header  # As pandas writes it.
-        table = rows.numbers(header)[:, [header.index(column) for column in _COLUMNS]]
+        if "class" in header and len(set(rows.pick(header, ["class"]).lines) - {""}) > 1:
+            raise InputError(f"{rows.name} has several classes. Keep only the rows of persons.")
+        rows = rows.pick(header, _COLUMNS)
     elif rows.preamble and not rows.lines and not rows.preamble[-1].startswith(("#", "%")):
         raise InputError(
             f"{rows.name} is not a detection file: it starts with {rows.preamble[0][:40]!r}. "
             f"Expected rows of {', '.join(_COLUMNS)}."
         )
-    else:
-        table = rows.numbers(_COLUMNS)
-    return Detections.from_table(table, rows.name)
+    return Detections.from_table(rows.numbers(_COLUMNS), rows.name)
 
 
 def video_of(member: Member) -> str | None:
@@ -70,7 +71,8 @@ def read_videos(files: list[Member], name: str) -> Detections:
 def read_frames(files: list[Member], name: str) -> Detections:
     """The KAIST devkit's files: rows of ``person x1 y1 x2 y2 score``, with corners from 0."""
     named = by_frame(files)
-    counts, corners, kinds = [], [], set()
+    counts, corners = [], []
+    kinds: set[str] = set()
     for member in named.values():
         rows = read_rows(member.read(), member.location)
         labels, numbers = rows.labelled(_DEVKIT_COLUMNS, [len(_DEVKIT_COLUMNS)])

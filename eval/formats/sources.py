@@ -79,7 +79,7 @@ def walk(folder: Path) -> list[str]:
     """The sorted paths, relative to `folder`, of all files below it that are not hidden."""
     paths: list[str] = []
     seen = set()
-    for parent, children, names in os.walk(folder, _raise, followlinks=True):
+    for parent, children, names in os.walk(folder, onerror=_raise, followlinks=True):
         if (real := os.path.realpath(parent)) in seen:  # A link that leads in a circle.
             children.clear()
             continue

@@ -51,6 +51,18 @@ class Rows(NamedTuple):
             pass  # Row by row is slower, but finds the line to blame.
         return np.array(self._parse(columns, [len(columns)], skip=0)[1])
 
+    def pick(self, header: list[str], wanted: list[str]) -> "Rows":
+        """These rows with only the `wanted` columns, in that order."""
+        if header == wanted:
+            return self
+        places, lines = [header.index(column) for column in wanted], []
+        for number, line in enumerate(self.lines, self.first):
+            fields = line.split()
+            if len(fields) not in (0, len(header)):
+                raise self._error(number, f"found {len(fields)} columns", header)
+            lines.append(" ".join(fields[place] for place in places if fields))
+        return self._replace(lines=lines)
+
     def labelled(
         self, columns: list[str], counts: Collection[int]
     ) -> tuple[list[str], list[list[float]]]:
@@ -71,14 +83,14 @@ class Rows(NamedTuple):
                 if not math.isfinite(sum(values)):
                     raise ValueError("found a number that is not finite")
             except ValueError as error:
-                expected = columns[: max(counts)]
-                raise InputError(
-                    f"{self.name}, line {number}: {error}. "
-                    f"Expected {len(expected)} columns: {', '.join(expected)}."
-                ) from None
+                raise self._error(number, str(error), columns[: max(counts)]) from None
             labels.append(fields[0])
             rows.append(values)
         return labels, rows
+
+    def _error(self, line: int, cause: str, columns: list[str]) -> InputError:
+        expected = f"Expected {len(columns)} columns: {', '.join(columns)}."
+        return InputError(f"{self.name}, line {line}: {cause}. {expected}")
 
 
 def is_number(field: str) -> bool:
@@ -89,7 +101,7 @@ def is_number(field: str) -> bool:
 def read_rows(data: bytes, name: str) -> Rows:
     """Split the file called `name` into its preamble and its data."""
     text = decode(data, name)
-    preamble = []
+    preamble: list[str] = []
     for line in _LINE.finditer(text):
         fields = line[0].translate(_SEPARATORS).split()
         if fields and _is_data(fields):

@@ -40,6 +40,7 @@ TABLE_SAVED_AS = SAVED_AS | {
     "header": lambda text: "Frame,X,Y,Width,Height,Score\n" + text,
     "other order": lambda _: "score,image,x,y,w,h\n0.75,1,10.5,20,41,100\n-1,2,30,40.25,41,100\n",
     "pandas": lambda _: ",image,x,y,w,h,score\n0,1,10.5,20,41,100,0.75\n1,2,30,40.25,41,100,-1\n",
+    "class column": lambda text: "image,x,y,w,h,score,label\n" + text.replace("\n", ",person\n"),
     "gzip": lambda text: gzip.compress(text.encode()),
 }
 
@@ -165,6 +166,7 @@ def test_saving_never_replaces_other_files(write):
         ("1,2,3,4,5,nan", "line 1: found a number that is not finite"),
         ("1,2,3,4,5,6\n1,2,x,4,5,6", "line 2: could not convert"),
         ("image,x1,y1,x2,y2,score\n1,2,3,4,5,6", "header names corners"),
+        ("image,x,y,w,h,score,class\n1,2,3,4,5,6,0\n1,2,3,4,5,6,2", "several classes"),
         ("<html>Not found</html>", "is not a detection file"),
         ("1,2,3,4,5,6".encode("utf-16"), "save it as UTF-8"),
         ('[{"image_id": 0, "bbox": [1, 2, 3, 4]}]', "'score' is missing"),

@@ -1,13 +1,12 @@
 """The evaluator against results of Dollár's own code."""
 
 import json
-from dataclasses import replace
 
 import numpy as np
 import pytest
 import scipy.io
 
-from msped_eval import PROTOCOLS, evaluate, load_annotations, load_protocol
+from msped_eval import evaluate, load_annotations, load_protocol
 from piotr_port.curves import REFERENCE_FPPI
 from tests.reference import OWN_DATA, annotations, detections
 
@@ -49,10 +48,8 @@ def test_each_box_matches_as_in_real_matlab(data):
         data / "benchmarks/caltech/matlab-run/ev-Reasonable-ACF-Caltech.mat", mat_dtype=True
     )
     found = detections("caltech/matlab-run/dt-ACF-Caltech.mat")
-    # MATLAB saved these detections after reshaping them, and doing it twice moves the last bit.
-    protocol = replace(PROTOCOLS["caltech-reasonable"], dt_aspect_ratio=None)
     for labels in ("caltech/annotations/test-vbb.zip", "caltech/matlab-run/gt-Reasonable.mat"):
-        m = evaluate(found, annotations(labels), protocol).matches
+        m = evaluate(found, annotations(labels), "caltech-reasonable").matches
         for key, image, ours in [
             ("gtr", m.gt_image, (m.gt, m.gt_match)),
             ("dtr", m.dt_image, (m.dt, m.dt_match)),
