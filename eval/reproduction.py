@@ -1,87 +1,23 @@
-"""Recomputes printed miss rates from the authors' own detections, and says how they compare."""
+"""Recomputes the papers' tables: miss rates from the authors' own detections, counts from nets."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
-from typing import Any
 
 from msped_core.downloads import fetch
 from msped_core.errors import InputError, MissingFileError, check_choice
 from msped_core.files import StrPath
 from msped_eval import label_sets
 from msped_eval.annotations import Annotations
+from msped_eval.architecture import count_report
 from msped_eval.detections import Detections
 from msped_eval.formats.annotation_files import load_annotations
 from msped_eval.formats.detection_files import load_detections
 from msped_eval.frames import KAIST
 from msped_eval.protocols import PROTOCOLS
-from msped_eval.result import Result
+from msped_eval.reports import MissRateRow, Report
 from msped_eval.scoring import evaluate
-from msped_eval.tables import TABLES, Comparison, Printed
-
-NEAR = 0.1  # In points of miss rate.
-
-
-@dataclass(frozen=True)
-class Row:
-    """A printed figure beside our `result`, or beside the reasons why that is `missing`."""
-
-    printed: Printed
-    result: Result | None = None
-    comparable: bool = True
-    missing: tuple[str, ...] = ()
-
-    @property
-    def obtained(self) -> float | None:
-        """Our miss rate, in percent."""
-        return 100 * self.result.mr if self.result else None
-
-    @property
-    def difference(self) -> float | None:
-        """Obtained minus printed, if both were measured in the same way."""
-        if self.obtained is None or not self.comparable:
-            return None
-        return self.obtained - self.printed.mr
-
-    @property
-    def verdict(self) -> str:
-        """``exact`` to the printed digits, ``near`` within `NEAR`, or else ``not reproduced``."""
-        if self.difference is None:
-            return "other protocol" if self.result else "not run"
-        if abs(self.difference) <= 0.005:
-            return "exact"
-        return "near, not exact" if abs(self.difference) <= NEAR else "not reproduced"
-
-
-@dataclass(frozen=True)
-class Report:
-    """The rows of one comparison in one of the `TABLES`, with what a reader must know."""
-
-    table: str
-    title: str
-    rows: list[Row]
-    notes: list[str]
-
-    @property
-    def results(self) -> list[Result]:
-        """The results of the rows that ran."""
-        return [row.result for row in self.rows if row.result]
-
-    def summary(self) -> dict[str, Any]:
-        """The report, ready for JSON. Printed and obtained figures are in percent."""
-        rows = [
-            {
-                "method": row.printed.method,
-                "printed": row.printed.mr,
-                "obtained": row.obtained,
-                "difference": row.difference,
-                "verdict": row.verdict,
-                "missing": list(row.missing),
-                "result": row.result.summary() if row.result else None,
-            }
-            for row in self.rows
-        ]
-        return {"table": self.table, "title": self.title, "rows": rows, "notes": self.notes}
+from msped_eval.tables import COMPARISONS, COUNTS, TABLES, Comparison, Printed
 
 
 def reproduce(
@@ -105,15 +41,19 @@ def reproduce(
 
     reports = []
     for name in dict.fromkeys(tables or TABLES):
-        for comparison in TABLES[name]:
+        if name in COUNTS:
+            reports.append(count_report(name))
+        for comparison in COMPARISONS.get(name, ()):
             labels, notes = _labels_for(comparison, official, data)
             rows = [
                 _row(printed, comparison, labels, detections(printed.detections))
                 if printed.detections
-                else Row(printed, missing=("No published detections were found.",))
+                else MissRateRow(printed, missing=("No published detections were found.",))
                 for printed in comparison.rows
             ]
-            reports.append(Report(name, comparison.title, rows, notes + _remarks(comparison, rows)))
+            reports.append(
+                Report(name, comparison.title, "MR %", rows, notes + _remarks(comparison, rows))
+            )
     return reports
 
 
@@ -148,15 +88,17 @@ def _labels_for(
 
 def _row(
     printed: Printed, comparison: Comparison, labels: Annotations | str, boxes: Detections | str
-) -> Row:
+) -> MissRateRow:
     if isinstance(labels, str) or isinstance(boxes, str):
-        return Row(printed, missing=tuple(why for why in (boxes, labels) if isinstance(why, str)))
+        return MissRateRow(
+            printed, missing=tuple(why for why in (boxes, labels) if isinstance(why, str))
+        )
     protocol = label_sets.own_protocol(labels) or PROTOCOLS[comparison.protocol]
     result = evaluate(replace(boxes, name=printed.method), labels, protocol)
-    return Row(printed, result, comparable=protocol.name == comparison.protocol)
+    return MissRateRow(printed, result, comparable=protocol.name == comparison.protocol)
 
 
-def _remarks(comparison: Comparison, rows: list[Row]) -> list[str]:
+def _remarks(comparison: Comparison, rows: list[MissRateRow]) -> list[str]:
     ran = [row for row in rows if row.result]
     remarks = [row.result.caveat for row in ran[:1] if row.result]
     if ran and not ran[0].comparable:

@@ -1,6 +1,6 @@
-"""The miss rates that the papers print. Nothing here is a result of ours."""
+"""The figures that the papers print. Nothing here is a result of ours."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 
@@ -25,7 +25,66 @@ class Comparison:
     remark: str = ""
 
 
-TABLES = {
+@dataclass(frozen=True)
+class Counts:
+    """Printed whole numbers about the nets: the same `quantities` for each of the `rows`."""
+
+    title: str
+    quantities: str
+    rows: dict[str, tuple[int, ...]]
+    misprints: dict[str, str] = field(default_factory=dict)
+
+
+_SHARED_LAYERS = {
+    "conv1": (38_592, 128, 38_720),
+    "conv2": (221_184, 256, 221_440),
+    "conv3": (1_474_560, 768, 1_475_328),
+    "conv4": (5_898_240, 1_536, 5_899_776),
+    "conv5": (7_077_888, 1_536, 7_079_424),
+}
+COUNTS = {
+    "thesis-6.1": Counts(
+        "König 2017, Table 6.1: receptive fields",
+        "Size / stride",
+        {
+            **{"conv1_1": (3, 1), "conv1_2": (5, 1), "pool1": (6, 2)},
+            **{"conv2_1": (10, 2), "conv2_2": (14, 2), "pool2": (16, 4)},
+            **{"conv3_1": (24, 4), "conv3_2": (32, 4), "conv3_3": (40, 4), "pool3": (44, 8)},
+            **{"conv4_1": (60, 8), "conv4_2": (76, 8), "conv4_3": (92, 8), "pool4": (100, 16)},
+            **{"conv5_1": (132, 16), "conv5_2": (164, 16), "conv5_3": (196, 16)},
+            "conv-prop": (128, 16),
+        },
+        {"conv-prop": "a 3 x 3 layer after conv5_3 sees 196 + 2 x 16 pixels, not fewer than it."},
+    ),
+    "thesis-6.3": Counts(
+        "König 2017, Table 6.3: the parameters of VGG-16",
+        "Weights / biases / all",
+        {
+            **_SHARED_LAYERS,
+            "fc6": (102_760_448, 4_096, 102_764_544),
+            "fc7": (16_777_216, 4_096, 16_781_312),
+            "fc8": (4_096_000, 1_000, 4_097_000),
+            "total": (138_344_128, 13_416, 138_357_544),
+        },
+    ),
+    "thesis-6.4": Counts(
+        "König 2017, Table 6.4: the parameters of the RPN",
+        "Weights / biases / all",
+        {
+            **_SHARED_LAYERS,
+            "conv-prop": (2_359_296, 512, 2_359_808),
+            "cls-score": (9_216, 18, 9_234),
+            "bbox-pred": (18_432, 36, 18_468),
+            "total": (17_097_408, 4_790, 17_102_198),
+        },
+    ),
+    "thesis-features": Counts(
+        "König 2017, section 6.5: the forest's features",
+        "Length",
+        {"conv3-fusion": (50_176,), "conv4-fusion": (75_264,), "conv5-fusion": (75_264,)},
+    ),
+}
+COMPARISONS = {
     "thesis-summary": (
         Comparison(
             "König 2017, section 7.4: KAIST test, Reasonable",
@@ -62,3 +121,4 @@ TABLES = {
         ),
     ),
 }
+TABLES = [*COUNTS, *COMPARISONS]

@@ -6,15 +6,16 @@ from typing import Annotated
 
 import typer
 
-from msped import output
+from msped import net, output
+from msped.convert import convert
 from msped.demo import demo
 from msped.detect import detect
 from msped.evaluate import evaluate
 from msped.listing import list_names
 from msped.reproduce import reproduce
-from msped_core.errors import InputError
+from msped_core.errors import CheckFailedError, InputError
 
-BAD_INPUT = 2
+CHECK_FAILED, BAD_INPUT = 1, 2
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -22,8 +23,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, reproduce, evaluate, detect):
+for command in (demo, reproduce, evaluate, detect, convert):
     app.command()(command)
+app.add_typer(net.app, name="net")
 app.command("list")(list_names)
 
 
@@ -56,6 +58,9 @@ def main(arguments: list[str] | None = None) -> None:
     log.setLevel(logging.INFO)
     try:
         app(arguments, prog_name="msped")
+    except CheckFailedError as error:
+        output.notice(f"Error: {error}")
+        sys.exit(CHECK_FAILED)
     except (InputError, OSError) as error:
         if isinstance(error, OSError) and error.filename:
             output.notice(f"Error: {error.filename}: {error.strerror}.")

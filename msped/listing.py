@@ -6,7 +6,8 @@ from msped import options, output
 
 
 def list_names(as_json: options.Json = False) -> None:
-    """List the names of the protocols and of the published models, labels and detections."""
+    """List the names of protocols, nets, and published models, labels and detections."""
+    import prototxt
     from msped_core.downloads import names, registry
     from msped_eval import PROTOCOLS
 
@@ -16,10 +17,12 @@ def list_names(as_json: options.Json = False) -> None:
     }
     if as_json:
         files = {kind: [asdict(entry) for entry in entries] for kind, entries in kinds.items()}
-        output.print_json({**files, "protocols": list(PROTOCOLS)})
+        output.print_json({**files, "nets": prototxt.names(), "protocols": list(PROTOCOLS)})
         return
     for kind, entries in kinds.items():
         rows = [[entry.name, entry.title, entry.terms] for entry in entries]
         output.print_table([kind.title(), "What", "Terms"], [rows])
         print()
+    output.print_table(["Nets"], [[[name] for name in prototxt.names()]])
+    print()
     output.print_table(["Protocols"], [[[name] for name in PROTOCOLS]])

@@ -9,7 +9,7 @@ import typer
 from msped import options, output
 
 if TYPE_CHECKING:
-    from msped_eval.reproduction import Report
+    from msped_eval.reports import Report
 
 
 def reproduce(
@@ -26,7 +26,7 @@ def reproduce(
     folder: options.OutputFolder = Path("msped-reproduce"),
     as_json: options.Json = False,
 ) -> None:
-    """Recompute the papers' miss rates from the authors' own detections."""
+    """Recompute the papers' tables, and set them beside the printed figures."""
     import msped_eval
     from msped_core.files import write_atomically
 
@@ -54,20 +54,10 @@ def _show(report: "Report") -> None:
             f"Protocol {result.protocol.name}, labels {result.labels}, "
             f"{result.n_images:,} frames, {result.n_gt:,} persons"
         )
-    rows = [
-        [
-            row.printed.method,
-            f"{row.printed.mr:.2f}",
-            "-" if row.obtained is None else f"{row.obtained:.2f}",
-            "-" if row.difference is None else f"{row.difference:+z.2f}",
-            row.verdict,
-        ]
-        for row in report.rows
-    ]
-    output.print_table(["MR %", ">Printed", ">Obtained", ">Difference", "Verdict"], [rows])
+    headings = [report.quantity, ">Printed", ">Obtained", ">Difference", "Verdict"]
+    output.print_table(headings, [[row.cells() for row in report.rows]])
     for note in report.notes:
         output.print_note(note)
-    for reason in dict.fromkeys(reason for row in report.rows for reason in row.missing):
-        methods = "; ".join(row.printed.method for row in report.rows if reason in row.missing)
-        output.print_note(f"Not run: {methods}. {reason}")
+    for reason, methods in report.missing.items():
+        output.print_note(f"Not run: {'; '.join(methods)}. {reason}")
     print()

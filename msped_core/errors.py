@@ -12,6 +12,10 @@ class MissingFileError(FileNotFoundError):
     """A file is not there and cannot be downloaded."""
 
 
+class CheckFailedError(ValueError):
+    """A result did not pass its own check, and was not written."""
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """The remedy for a misspelt `word`: the nearest of `choices`, or else all of them."""
     choices = list(choices)

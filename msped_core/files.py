@@ -4,7 +4,8 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+import zipfile
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,12 @@ def decode(data: bytes, name: StrPath) -> str:
         raise InputError(
             f"{name}: byte {error.start} is not UTF-8. If this is a text file, save it as UTF-8."
         ) from None
+
+
+def refuse_lfs_pointer(data: bytes, name: StrPath) -> None:
+    """A clone without Git LFS has a few lines of text in place of each large file."""
+    if data.startswith(b"version https://git-lfs"):
+        raise InputError(f"{name} is a Git LFS pointer, not the file itself. Run `git lfs pull`.")
 
 
 def parse_json(data: bytes, name: StrPath) -> Any:
@@ -62,3 +69,13 @@ def write_atomically(path: StrPath, content: bytes | str) -> None:
     """Replace the file at `path` in one step. Text is written as UTF-8."""
     with atomic(path) as draft:
         draft.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def write_arrays(path: StrPath, arrays: Mapping[str, Any]) -> None:
+    """Write an .npz file. `np.savez` would take some names, such as ``file``, for its own."""
+    import numpy as np
+
+    with atomic(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+                np.save(file, array, allow_pickle=False)

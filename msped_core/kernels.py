@@ -3,6 +3,7 @@
 import hashlib
 import inspect
 import logging
+import sys
 import threading
 from collections.abc import Callable
 from functools import cache, partial, wraps
@@ -17,7 +18,7 @@ _kernels: dict[Callable[..., Any], Any] = {}
 def kernel(function: Any = None, *, fused: bool = False) -> Any:
     """Decorate a serial loop over arrays: it is compiled by numba and releases the GIL.
 
-    A kernel may call plain functions, which are compiled with it and stay usable from Python.
+    A kernel may call plain functions that allocate nothing; they stay usable from Python.
     numba is imported by the first call, so commands that need no kernel start quickly.
     `fused` allows fused multiply-adds, which change the last bit of a sum of products.
     """
@@ -41,26 +42,30 @@ def _wrap(function: FunctionType, fused: bool) -> Any:
     _announce_compiling()
     helpers = _helpers(function)
     for helper in helpers:
-        _register(helper)
-    # numba's cache watches only the kernel's own file, so the helpers' text joins the cache's name.
-    digest = hashlib.sha256("".join(map(inspect.getsource, helpers)).encode()).hexdigest()
+        if isinstance(helper, FunctionType):
+            _register(helper)
+    # numba's cache watches only the kernel's own file, so the helpers' files join the cache's name.
+    modules = [sys.modules[name] for name in sorted({helper.__module__ for helper in helpers})]
+    digest = hashlib.sha256("".join(map(inspect.getsource, modules)).encode()).hexdigest()
     function.__qualname__ += f"_{digest[:8]}"
     flags = {"contract"} if fused else False
     return numba.njit(function, cache=True, nogil=True, error_model="numpy", fastmath=flags)
 
 
-def _helpers(function: FunctionType) -> list[FunctionType]:
-    """The plain functions that `function` calls by a global name, and those that they call."""
-    names = (function.__globals__.get(name) for name in function.__code__.co_names)
-    called = [value for value in names if isinstance(value, FunctionType)]
-    return called + [deeper for helper in called for deeper in _helpers(helper)]
+def _helpers(function: FunctionType) -> list[Any]:
+    """The functions and intrinsics that `function` calls by a global name, directly or not."""
+    named = [function.__globals__.get(name) for name in function.__code__.co_names]
+    plain = [value for value in named if isinstance(value, FunctionType)]
+    intrinsics = [value for value in named if callable(value) and hasattr(value, "__wrapped__")]
+    return plain + intrinsics + [deeper for helper in plain for deeper in _helpers(helper)]
 
 
 @cache
 def _register(helper: FunctionType) -> None:
     from numba.extending import register_jitable
 
-    register_jitable(forceinline=True, error_model="numpy")(helper)
+    # Without _nrt=False, each call would count references to its arrays, with atomic operations.
+    register_jitable(forceinline=True, error_model="numpy", _nrt=False)(helper)
 
 
 @cache

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from msped_core.errors import InputError
+from msped_core.files import refuse_lfs_pointer
 
 MAX_ARRAY_BYTES = 2**31
 MAX_DEPTH = 32
@@ -23,8 +24,7 @@ def is_mat(data: bytes) -> bool:
 
 def read_mat(data: bytes, name: str) -> dict[str, np.ndarray]:
     """The variables of the MAT file called `name`."""
-    if data.startswith(b"version https://git-lfs"):
-        raise InputError(f"{name} is a Git LFS pointer, not the file itself. Run `git lfs pull`.")
+    refuse_lfs_pointer(data, name)
     if not is_mat(data):
         raise InputError(f"{name} is not a MAT file. In MATLAB or Octave, save it with -v7.")
     try:

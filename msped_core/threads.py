@@ -9,6 +9,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -64,6 +65,18 @@ def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     finally:
         for task in running:
             task.cancel()
+
+
+def serial_blas() -> AbstractContextManager[Any]:
+    """Hold BLAS to one thread while our own threads call it. Its idle threads would spin."""
+    return _libraries().limit(limits=1, user_api="blas")
+
+
+@cache
+def _libraries() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 @cache

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import scipy.io
 
+from msped_core.images import read_image
 from msped_eval import evaluate, load_detections
 from msped_eval.drawing import DETECTION, IGNORE_REGION, PERSON
-from msped_eval.images import read_image
 from tests.made_up import bbgt, warm_figure, warm_figure_model
 
 FRAMES = {"set06/V000/I00019": 20, "set09/V000/I00039": 100}

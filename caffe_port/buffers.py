@@ -1,0 +1,36 @@
+"""Large arrays whose memory is used again.
+
+Fresh memory has to be mapped and cleared by the system, which for a large feature map takes as
+long as computing it.
+"""
+
+import math
+import threading
+import weakref
+
+import numpy as np
+
+_ALIGNMENT = 64
+_MOST_IDLE_BYTES = 2**29
+_lock = threading.RLock()
+_idle: list[np.ndarray] = []
+
+
+def empty(*shape: int) -> np.ndarray:
+    """A float32 array that starts on a cache line, with a line of slack after its end."""
+    count = math.prod(shape)
+    needed = 4 * count + 2 * _ALIGNMENT
+    with _lock:
+        fitting = [(len(raw), index) for index, raw in enumerate(_idle) if needed <= len(raw)]
+        raw = _idle.pop(min(fitting)[1]) if fitting else np.empty(needed, np.uint8)
+    # Views of `array` refer to it and not to `raw`, so it lives as long as any of them.
+    array = np.frombuffer(raw.data, np.float32, count, -raw.ctypes.data % _ALIGNMENT)
+    weakref.finalize(array, _release, raw).atexit = False
+    return array.reshape(shape)
+
+
+def _release(raw: np.ndarray) -> None:
+    with _lock:
+        _idle.append(raw)
+        while sum(map(len, _idle)) > _MOST_IDLE_BYTES:
+            del _idle[0]

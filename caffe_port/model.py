@@ -1,0 +1,203 @@
+"""A net's layers and how they connect, for one phase. It holds no activations."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from caffe_port.definition import Definition, read_definition
+from caffe_port.layers.base import LAYERS, TEST, TRAIN, Layer, Shape, Weight, require
+from caffe_port.layers.sources import Input
+from caffe_port.proto.schema import Message
+from msped_core.errors import InputError, check_choice
+from msped_core.files import StrPath
+
+MAX_COUNT = 2**31 - 1  # Caffe's own limit on the values in a blob.
+MAX_AXES = 32
+
+
+class Model:
+    """The layers of a prototxt that belong to a phase, a level and some stages.
+
+    `outputs` cuts the net: only what those blobs need is kept. `input_shapes` replaces declared
+    shapes, and turns the tops of a data layer into inputs.
+    """
+
+    def __init__(
+        self,
+        prototxt: StrPath | Message,
+        phase: int = TEST,
+        level: int = 0,
+        stages: Iterable[str] = (),
+        outputs: Sequence[str] | None = None,
+        input_shapes: Mapping[str, Sequence[int]] | None = None,
+    ) -> None:
+        if phase not in (TRAIN, TEST):
+            raise InputError(f"The phase must be caffe_port.TRAIN or TEST, not {phase!r}.")
+        definition = read_definition(prototxt)
+        self.name, self.source = definition.net.name, definition.source
+        stages = {*definition.net.state.stage, *stages}
+        specs = [spec for spec in definition.net.layer if _included(spec, phase, level, stages)]
+        given = {name: tuple(map(int, shape)) for name, shape in (input_shapes or {}).items()}
+        specs = [_as_input(spec, given) for spec in _needed_for(specs, outputs)]
+        _refuse_unknown(specs, definition)
+
+        self.layers: list[Layer] = []
+        for spec in specs:
+            with self.blaming(spec):
+                self.layers.append(_class_of(spec)(spec, phase))  # type: ignore[misc]
+        self.outputs = list(dict.fromkeys(outputs or ())) or self._unread_blobs()
+        self._check_wiring()
+        self.inputs: dict[str, Shape] = {}
+        for layer in self.layers:
+            if isinstance(layer, Input):
+                with self.blaming(layer):
+                    self.inputs.update(zip(layer.tops, layer.top_shapes(), strict=True))
+        for name in given:
+            check_choice("input", name, self.inputs)
+        self.inputs.update(given)
+        self.weight_specs: dict[Layer, list[Weight]] = {}
+        self.shapes = self.infer_shapes(self.inputs)
+
+    def infer_shapes(
+        self, given: Mapping[str, Shape], span: slice = slice(None)
+    ) -> dict[str, Shape]:
+        """The shape of every blob, from those of the blobs that the layers in `span` start from."""
+        shapes = {}
+        for layer in self.layers[span]:
+            with self.blaming(layer):
+                if isinstance(layer, Input):
+                    tops = [given.get(top, self.inputs[top]) for top in layer.tops]
+                else:
+                    bottoms = [shapes[b] if b in shapes else given[b] for b in layer.bottoms]
+                    tops = layer.top_shapes(*bottoms)
+                    self._check_weights(layer, layer.weight_specs(*bottoms))
+                for name, shape in zip(layer.tops, tops, strict=False):
+                    in_place = shapes.get(name, shape) == shape or not layer.shares_storage
+                    require(in_place, "it cannot work in place")
+                    shapes[name] = checked_shape(shape)
+        return shapes
+
+    def uncertain_blobs(self) -> set[str]:
+        """The blobs whose shapes are known only after a forward pass."""
+        return self.downstream_of(lambda layer: layer.data_dependent)
+
+    def downstream_of(self, is_cause: Callable[[Layer], bool]) -> set[str]:
+        """The blobs that depend on a layer of some kind."""
+        found: set[str] = set()
+        for layer in self.layers:
+            if is_cause(layer) or found.intersection(layer.bottoms):
+                found.update(layer.tops)
+        return found
+
+    @contextmanager
+    def blaming(self, layer: Layer | Message) -> Iterator[None]:
+        """Add the file and the layer to the message of an error."""
+        try:
+            yield
+        except InputError as error:
+            cause = str(error).rstrip(".")
+            raise InputError(
+                f"{self.source}, layer {layer.name} ({layer.type}): {cause}."
+            ) from None
+
+    def _check_weights(self, layer: Layer, specs: list[Weight]) -> None:
+        new = [checked_shape(spec.shape) for spec in specs]
+        old = [spec.shape for spec in self.weight_specs.setdefault(layer, specs)]
+        require(new == old, f"bottoms of this size need weights of shape {new[:1]}, not {old[:1]}")
+
+    def _unread_blobs(self) -> list[str]:
+        unread: set[str] = set()
+        for layer in self.layers:
+            unread = unread.difference(layer.bottoms).union(layer.tops)
+        return sorted(unread)
+
+    def _check_wiring(self) -> None:
+        readers: dict[
+            str, str
+        ] = {}  # For each blob so far, a layer that has read its present value.
+        for layer in self.layers:
+            with self.blaming(layer):
+                for bottom in layer.bottoms:
+                    require(bottom in readers, f"no earlier layer gives its bottom {bottom}")
+                for index, top in enumerate(layer.tops):
+                    in_place = layer.bottoms[index : index + 1] == [top]
+                    require(in_place or top not in readers, f"another layer has the top {top}")
+                    require(
+                        not readers.get(top), f"it overwrites {top}, which {readers.get(top)} reads"
+                    )
+                require(len(set(layer.tops)) == len(layer.tops), "it names a top twice")
+            readers |= dict.fromkeys(layer.bottoms, layer.name) | dict.fromkeys(layer.tops, "")
+
+
+def checked_shape(shape: Iterable[int]) -> Shape:
+    """`shape` as a tuple, if a blob can have it."""
+    shape = tuple(map(int, shape))
+    fits = min(shape, default=0) >= 0 and math.prod(shape) <= MAX_COUNT and len(shape) <= MAX_AXES
+    require(fits, f"a blob cannot have the shape {shape}: the limit is {MAX_COUNT:,} values")
+    return shape
+
+
+def _included(spec: Message, phase: int, level: int, stages: set[str]) -> bool:
+    def meets(rule: Message) -> bool:
+        return (
+            (not rule.HasField("phase") or rule.phase == phase)
+            and (not rule.HasField("min_level") or rule.min_level <= level)
+            and (not rule.HasField("max_level") or level <= rule.max_level)
+            and stages.issuperset(rule.stage)
+            and stages.isdisjoint(rule.not_stage)
+        )
+
+    return any(map(meets, spec.include)) if spec.include else not any(map(meets, spec.exclude))
+
+
+def _needed_for(specs: list[Message], outputs: Sequence[str] | None) -> list[Message]:
+    """The layers that `outputs` depend on, and any that work in place on those blobs."""
+    if not outputs:
+        return specs
+    for name in outputs:
+        check_choice("blob", name, dict.fromkeys(top for spec in specs for top in spec.top))
+    needed, kept = set(outputs), []
+    for spec in reversed(specs):
+        if needed.intersection(spec.top):
+            needed.update(spec.bottom)
+            kept.append(spec)
+    return kept[::-1]
+
+
+def _as_input(spec: Message, given: dict[str, Shape]) -> Message:
+    if spec.bottom or not spec.top or not set(spec.top) <= set(given):
+        return spec
+    stand_in = type(spec)(name=spec.name, type="Input", top=spec.top)
+    for top in spec.top:
+        stand_in.input_param.shape.add(dim=given[top])
+    return stand_in
+
+
+def _class_of(spec: Message) -> type[Layer] | None:
+    return LAYERS.get(spec.python_param.layer if spec.type == "Python" else spec.type)
+
+
+def _refuse_unknown(specs: list[Message], definition: Definition) -> None:
+    """Name every layer that cannot run, and the blobs before the first, where the net can be cut."""
+    problems = []
+    for spec in specs:
+        if spec.type == "Python" and not _class_of(spec):
+            where = f"{spec.python_param.module}.{spec.python_param.layer}"
+            problems.append((spec, f"the Python layer {where}, which is never imported"))
+        elif not _class_of(spec):
+            problems.append((spec, "an unknown type" if spec.bottom else "it reads a data set"))
+        elif spec.name in definition.unknown:
+            problems.append((spec, f"the unknown setting {definition.unknown[spec.name]}"))
+    if not problems:
+        return
+    listed = "".join(f"\n  {spec.name} ({spec.type}): {why}" for spec, why in problems)
+    first = problems[0][0]
+    if first.bottom:
+        earlier = [blob for blob in first.bottom if blob not in first.top] or first.bottom
+        remedy = f"Cut the net at a blob before them, with --outputs {','.join(earlier)}"
+    else:
+        remedy = f"Use a deploy prototxt, or give a --shape for each of {', '.join(first.top)}"
+    raise InputError(
+        f"{definition.source} has layers that cannot run:{listed}\n{remedy} (in Python, `outputs` "
+        "and `input_shapes`), or add your own layer with caffe_port.register_layer."
+    )

@@ -1,0 +1,79 @@
+"""Turns steps into an ONNX model, and runs that in ONNX Runtime."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+
+from caffe_port import devices
+from caffe_port.layers.base import Shape
+from caffe_port.model import Model
+from caffe_port.onnx_graph import Dimension, Graph, Value, describe
+from caffe_port.trace import Step
+from msped_core.errors import InputError
+from msped_core.threads import get_threads
+
+_ONLY_FATAL = 4
+
+
+def build_graph(model: Model, steps: Iterable[Step], shapes: Mapping[str, Shape]) -> Graph:
+    """The nodes of these steps. Each value keeps its name."""
+    g = Graph()
+    for layer, bottoms, tops in steps:
+        g.scope, first_node = layer.name, len(g.nodes)
+        with model.blaming(layer):
+            results = layer.onnx(g, *(Value(g, name, shapes[name]) for name in bottoms))
+        for result, name in zip(
+            results if isinstance(results, list) else [results], tops, strict=False
+        ):
+            g.rename(result, name, first_node)
+    return g
+
+
+def start_session(
+    light: onnx.ModelProto, constants: dict[str, np.ndarray], device: str = "cpu"
+) -> Any:
+    """An ONNX Runtime session. It reads the large constants from our arrays, and copies them."""
+    import onnxruntime
+
+    model = onnx.ModelProto()
+    model.CopyFrom(light)
+    for name, array in constants.items():
+        tensor = describe(model, name, array)
+        tensor.data_location = tensor.EXTERNAL
+        tensor.external_data.add(key="location", value="memory")
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level, options.intra_op_num_threads = _ONLY_FATAL, get_threads()
+    values = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in constants.values()]
+    options.add_external_initializers(list(constants), values)
+    session = onnxruntime.InferenceSession(
+        model.SerializeToString(), options, devices.providers(device)
+    )
+    session.disable_fallback()
+    return session
+
+
+class OnnxEngine:
+    """Computes the `wanted` values from `inputs`, whose dimensions may be left open with None."""
+
+    def __init__(
+        self,
+        model: Model,
+        steps: list[Step],
+        wanted: list[str],
+        shapes: Mapping[str, Shape],
+        inputs: dict[str, Sequence[Dimension]],
+        device: str,
+    ) -> None:
+        self.model, self.wanted, self.inputs = model, wanted, list(inputs)
+        graph = build_graph(model, steps, shapes)
+        self.session = start_session(
+            *graph.model(model.name, inputs, dict.fromkeys(wanted)), device
+        )
+
+    def __call__(self, sources: dict[str, np.ndarray]) -> list[np.ndarray]:
+        try:
+            return self.session.run(self.wanted, {name: sources[name] for name in self.inputs})
+        except Exception as error:  # ONNX Runtime's errors have no common class of their own.
+            raise InputError(f"{self.model.source} cannot run on these inputs: {error}") from error

@@ -1,0 +1,72 @@
+"""Convolution and its relatives as plain matrix products, for any number of spatial axes."""
+
+import math
+
+import numpy as np
+
+from caffe_port import buffers
+from caffe_port.layers.window import Window
+from msped_core.threads import parallel_map
+
+_BLOCK = 2**20  # The values that one task multiplies.
+
+
+def convolve(
+    x: np.ndarray, filters: np.ndarray, bias: np.ndarray, window: Window, relu: bool = False
+) -> np.ndarray:
+    """N x C x ... by K x C/groups x ...: each patch times each filter, a few rows at a time."""
+    count, depth = filters.shape[:2]
+    groups, taps = x.shape[1] // depth, math.prod(window.kernel)
+    patches = np.moveaxis(window.patches(np.moveaxis(x, 1, -1), first_axis=1), x.ndim - 1, -1)
+    size = patches.shape[1 : x.ndim - 1]
+    matrices = filters.reshape(groups, -1, depth, taps).transpose(0, 3, 2, 1)
+    matrices = matrices.reshape(groups, taps * depth, -1)
+    top = buffers.empty(len(x), *size, count)
+
+    def multiply(part: tuple[int, slice]) -> None:
+        rows = patches[part].reshape(-1, taps, groups, depth)
+        out = top[part].reshape(len(rows), groups, -1)
+        if depth == 1 and groups > 1:  # A matrix for each channel would be too small for BLAS.
+            np.einsum("ptg,tkg->pkg", rows[..., 0], by_tap, out=out.transpose(0, 2, 1))
+        else:
+            by_group = rows.transpose(2, 0, 1, 3).reshape(groups, len(rows), -1)
+            np.matmul(by_group, matrices, out=out.transpose(1, 0, 2))
+        out += bias.reshape(groups, -1)
+        if relu:
+            np.maximum(out, 0, out=out)
+
+    by_tap = matrices.transpose(1, 2, 0).copy() if depth == 1 else matrices
+    step = math.ceil(_BLOCK / (math.prod(size[1:]) * taps * x.shape[1]))
+    parts = [(n, slice(row, row + step)) for n in range(len(x)) for row in range(0, size[0], step)]
+    list((parallel_map if patches.size > _BLOCK else map)(multiply, parts))
+    return np.moveaxis(top, -1, 1)
+
+
+def transposed_convolve(
+    x: np.ndarray, filters: np.ndarray, window: Window, groups: int
+) -> np.ndarray:
+    """N x C x ... by C x K/groups x ...: each input pixel adds a scaled filter to the output."""
+    batch, depth, *size = x.shape
+    reach = [stride * (n - 1) + 1 for n, stride in zip(size, window.stride, strict=True)]
+    whole = [n + extent - 1 for n, extent in zip(reach, window.extent, strict=True)]
+    top = np.zeros((batch, groups * filters.shape[1], *whole), np.float32)
+    pixels = x.reshape(batch, groups, depth // groups, -1)
+    for tap in np.ndindex(window.kernel):
+        matrices = filters[:, :, *tap].reshape(groups, depth // groups, -1).transpose(0, 2, 1)
+        axes = zip(tap, window.dilation, reach, window.stride, strict=True)
+        places = [slice(t * d, t * d + n, stride) for t, d, n, stride in axes]
+        top[:, :, *places] += (matrices @ pixels).reshape(batch, -1, *size)
+    return top[:, :, *(slice(pad, n - pad) for pad, n in zip(window.pad, whole, strict=True))]
+
+
+def linear(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """``rows @ matrix``, with the columns shared among the threads."""
+    out = np.empty((len(rows), matrix.shape[1]), np.float32)
+    step = max(256, _BLOCK // max(len(matrix), 1))
+
+    def multiply(start: int) -> None:
+        out[:, start : start + step] = rows @ matrix[:, start : start + step]
+
+    starts = range(0, matrix.shape[1], step)
+    list((parallel_map if len(starts) > 1 else map)(multiply, starts))
+    return out
