@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from itertools import groupby
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from msped_core.errors import InputError, check_choice
 
 BACKENDS = ("auto", "numpy", "onnx")
 Engine = Callable[[Values], list[np.ndarray]]
+_SHAPE = attrgetter("shape")
 _MOST_PLANS, _MOST_ENGINES = 256, 4
 
 # What NumPy's work costs, in the time that ONNX Runtime takes for one multiply-add.
@@ -57,7 +59,7 @@ class Planner:
 
     def plan(self, span: tuple[int, int], wanted: frozenset[str], sources: Values) -> Plan:
         """The plan that gives at least those `wanted` blobs that the layers write."""
-        key = span, wanted, devices.mode.device, *[array.shape for array in sources.values()]
+        key = span, wanted, devices.mode.device, *map(_SHAPE, sources.values())
         if (plan := self.plans.get(key)) is None:
             plan = self._make(span, wanted, {name: array.shape for name, array in sources.items()})
             if len(self.plans) >= _MOST_PLANS:
@@ -99,7 +101,7 @@ class Planner:
 
 
 def numpy_is_faster(steps: list[Step], shapes: Mapping[str, Shape]) -> bool:
-    """An estimate for the CPU. Our convolution wins if it has most of the work; else it is overhead."""
+    """An estimate for the CPU: NumPy wins if our convolution has most of the work."""
     ours = theirs = 0.0
     for layer, bottoms, tops in steps:
         sizes = [shapes[name] for name in bottoms]

@@ -10,14 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from caffe_port.store import Store
 from caffe_port.layers.base import Shape
 from caffe_port.model import checked_shape
 from caffe_port.parameters import Parameter
+from caffe_port.store import Store
 
 
 def _nothing() -> None:
     return None
+
+
+def _legacy_axis(axis: int) -> property:
+    return property(lambda blob: (*blob.shape, 1, 1, 1, 1)[axis])
 
 
 class Blob:
@@ -54,9 +58,7 @@ class Blob:
         """The number of values."""
         return math.prod(self.shape)
 
-    num, channels, height, width = (
-        property(lambda self, axis=axis: (*self.shape, 1, 1, 1, 1)[axis]) for axis in range(4)
-    )
+    num, channels, height, width = map(_legacy_axis, range(4))
 
     def _stored(self) -> np.ndarray:
         raise NotImplementedError

@@ -126,7 +126,7 @@ def _array(blob: Message, place: str, rank: int = 4) -> np.ndarray:
             values = (
                 np.array(unpacked.double_data)
                 if unpacked.double_data
-                else np.float32(unpacked.data)
+                else np.array(unpacked.data, np.float32)
             )
         if min(shape, default=0) < 0:
             raise ValueError

@@ -11,7 +11,7 @@ from msped_core.files import StrPath
 
 
 class Classifier(Net):
-    """A net that resizes images to `image_dims`, crops them and prepares them; see `Transformer`."""
+    """Resizes images to `image_dims`, crops them, and prepares them with a `Transformer`."""
 
     def __init__(
         self,

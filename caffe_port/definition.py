@@ -1,5 +1,6 @@
 """Reads prototxt files."""
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,7 +21,7 @@ _PLACE = re.compile(r"(\d+):\d+ : (?:'.*': )?(.*)", re.DOTALL)
 
 
 class Definition(NamedTuple):
-    """A `net` in the current format, and for each layer that has one, a field that we do not know."""
+    """A `net` in the current format, and a field that we do not know for each layer with any."""
 
     net: Message
     source: str
@@ -30,7 +31,7 @@ class Definition(NamedTuple):
 def read_definition(source: StrPath | Message) -> Definition:
     """Read a net's prototxt of any generation. A ``NetParameter`` message serves as well."""
     net = messages().NetParameter()
-    if hasattr(source, "DESCRIPTOR"):
+    if not isinstance(source, str | os.PathLike):
         net.ParseFromString(source.SerializeToString())
         return Definition(upgrade(net, "the net"), net.name or "the net", {})
     unknown = {}

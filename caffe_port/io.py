@@ -12,7 +12,7 @@ from caffe_port.proto.schema import Message
 from msped_core.errors import InputError, check_choice
 from msped_core.files import StrPath, refuse_lfs_pointer
 
-_LUMINANCE = np.float32([0.2125, 0.7154, 0.0721])
+_LUMINANCE = np.array([0.2125, 0.7154, 0.0721], np.float32)
 
 
 def load_image(filename: StrPath, color: bool = True) -> np.ndarray:

@@ -62,7 +62,7 @@ class Model:
         self, given: Mapping[str, Shape], span: slice = slice(None)
     ) -> dict[str, Shape]:
         """The shape of every blob, from those of the blobs that the layers in `span` start from."""
-        shapes = {}
+        shapes: dict[str, Shape] = {}
         for layer in self.layers[span]:
             with self.blaming(layer):
                 if isinstance(layer, Input):
@@ -178,7 +178,7 @@ def _class_of(spec: Message) -> type[Layer] | None:
 
 
 def _refuse_unknown(specs: list[Message], definition: Definition) -> None:
-    """Name every layer that cannot run, and the blobs before the first, where the net can be cut."""
+    """Name every layer that cannot run, and the blobs at which the net can be cut."""
     problems = []
     for spec in specs:
         if spec.type == "Python" and not _class_of(spec):

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from caffe_port.store import Store
 from caffe_port.backends import Planner
 from caffe_port.blobs import DataBlob, WeightBlob
 from caffe_port.caffemodel import Weights
@@ -16,6 +15,7 @@ from caffe_port.layers.base import TEST
 from caffe_port.model import Model
 from caffe_port.parameters import Parameters
 from caffe_port.proto.schema import Message
+from caffe_port.store import Store
 from caffe_port.weight_files import read_weights, write_weights
 from msped_core.errors import InputError, check_choice
 from msped_core.files import StrPath
@@ -51,9 +51,12 @@ class Net:
         outputs: Sequence[str] | None = None,
         input_shapes: Mapping[str, Sequence[int]] | None = None,
     ) -> None:
+        # pycaffe takes (weights, phase) as well as (phase, level, stages, weights).
+        given = dict(zip(("phase", "level", "stages", "weights"), arguments, strict=False))
         if arguments and not isinstance(arguments[0], int):
-            weights, *arguments = arguments  # type: ignore[assignment]
-        phase, level, stages = (*arguments, *(phase, level, stages)[len(arguments) :])
+            given = dict(zip(("weights", "phase"), arguments, strict=False))
+        weights, phase = given.get("weights", weights), given.get("phase", phase)
+        level, stages = given.get("level", level), given.get("stages", stages)
         self.model = Model(network_file, phase, level, stages or (), outputs, input_shapes)
         self._parameters = Parameters(self.model)
         self._store = Store(self.model)
@@ -91,7 +94,7 @@ class Net:
         end: str | None = None,
         **inputs: ArrayLike,
     ) -> dict[str, np.ndarray]:
-        """Run the layers from `start` to `end`, and return the outputs or `end`'s tops, and `blobs`.
+        """Run the layers from `start` to `end`, and return `blobs` and the outputs or its tops.
 
         Keyword arguments fill the inputs, and reshape them if their sizes differ. Afterwards any
         blob can be read: one that was not kept is computed again, and is kept the next time.
@@ -107,18 +110,23 @@ class Net:
             blob._commit()
             if blob.name in store.passes and blob.name not in wanted:
                 wanted |= {blob.name}
-        sources = {name: store.get(name) for name in run.sources}
+        sources, results = (
+            {},
+            {},
+        )  # Plain loops: a tiny net runs in the time of a few comprehensions.
+        for name in run.sources:
+            sources[name] = store.get(name)
         if self._open_weights or not self._installed:
             self._install_weights()
 
         self.backend, engine, kept, shapes = self._planner.plan(span, wanted, sources)
-        store.record(run, sources, shapes, dict(zip(kept, engine(sources), strict=True)))
+        store.record(run, sources, shapes, dict(zip(kept, engine(sources))))  # noqa: B905
         for blob in self._open_data[:]:
             if blob.name in shapes:
                 blob._refresh()
-        return {
-            name: store.get(name) if name in shapes else self.blobs[name].data for name in returned
-        }
+        for name in returned:
+            results[name] = store.values[name] if name in shapes else self.blobs[name].data
+        return results
 
     def forward_all(
         self, blobs: Sequence[str] | None = None, **inputs: ArrayLike
@@ -161,8 +169,9 @@ class Net:
         """Write the weights: HDF5 or npz if `path` ends that way, and otherwise a caffemodel."""
         self._take_edits()
         stored = self._parameters.of
-        weights = {layer.name: [each.get() for each in own] for layer, own in stored.items()}
-        write_weights(weights, path, {layer.name: layer.type for layer in stored})
+        layers = [layer for layer in self.layers if layer not in stored] + list(stored)
+        weights = {each.name: [p.get() for p in stored.get(each, ())] for each in layers}
+        write_weights(weights, path, {layer.name: layer.type for layer in layers})
 
     load_hdf5, save_hdf5 = copy_from, save
 
@@ -186,7 +195,7 @@ class Net:
             )
         for name, values in inputs.items():
             blob, array = self.blobs[name], np.array(values, np.float32, order="C")
-            if array.shape != (shape := blob.shape):
+            if array.shape != (shape := self._store.shape(name)):
                 if array.ndim == len(shape):
                     blob.reshape(*array.shape)
                 elif array.size == blob.count:

@@ -1,6 +1,6 @@
 """Runs steps layer by layer, and keeps a value only as long as something will read it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -22,7 +22,7 @@ class NumpyEngine:
     """Computes the `wanted` values from those that `steps` start from."""
 
     def __init__(self, model: Model, steps: list[Step], wanted: list[str]) -> None:
-        self.model, self.steps, self.wanted = model, steps, wanted
+        self.model, self.steps, self.wanted = model, _chains_together(steps), wanted
         self.readers = Counter([bottom for step in steps for bottom in step.bottoms] + wanted)
 
     def __call__(self, sources: Values) -> list[np.ndarray]:
@@ -69,6 +69,25 @@ class NumpyEngine:
         return (
             group if is_halving and is_fast and max(convolution.window.dilation) == 1 else group[:2]
         )
+
+
+def _chains_together(steps: list[Step]) -> list[Step]:
+    """Move each step with one bottom to just after the step that gives it.
+
+    Steps that can run as one then stand together, and parallel streams do not hold their large
+    values at the same time.
+    """
+    followers: dict[str, list[Step]] = defaultdict(list)
+    written = {top for step in steps for top in step.tops}
+    pending: list[Step] = []
+    for step in reversed(steps):
+        follows = len(step.bottoms) == 1 and step.bottoms[0] in written
+        (followers[step.bottoms[0]] if follows else pending).append(step)
+    ordered = []
+    while pending:
+        ordered.append(pending.pop())
+        pending += [step for top in reversed(ordered[-1].tops) for step in followers[top]]
+    return ordered
 
 
 def run_step(

@@ -1,5 +1,6 @@
 """Turns steps into an ONNX model, and runs that in ONNX Runtime."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -15,6 +16,7 @@ from msped_core.errors import InputError
 from msped_core.threads import get_threads
 
 _ONLY_FATAL = 4
+_SMALL = 2**14
 
 
 def build_graph(model: Model, steps: Iterable[Step], shapes: Mapping[str, Shape]) -> Graph:
@@ -32,9 +34,15 @@ def build_graph(model: Model, steps: Iterable[Step], shapes: Mapping[str, Shape]
 
 
 def start_session(
-    light: onnx.ModelProto, constants: dict[str, np.ndarray], device: str = "cpu"
+    light: onnx.ModelProto,
+    constants: dict[str, np.ndarray],
+    device: str = "cpu",
+    brief: bool = False,
 ) -> Any:
-    """An ONNX Runtime session. It reads the large constants from our arrays, and copies them."""
+    """An ONNX Runtime session. It reads the large constants from our arrays, and copies them.
+
+    A `brief` one, for a pass or two, saves the memory that would make later passes faster.
+    """
     import onnxruntime
 
     model = onnx.ModelProto()
@@ -45,6 +53,8 @@ def start_session(
         tensor.external_data.add(key="location", value="memory")
     options = onnxruntime.SessionOptions()
     options.log_severity_level, options.intra_op_num_threads = _ONLY_FATAL, get_threads()
+    options.enable_cpu_mem_arena = not brief
+    options.add_session_config_entry("session.disable_prepacking", str(int(brief)))
     values = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in constants.values()]
     options.add_external_initializers(list(constants), values)
     session = onnxruntime.InferenceSession(
@@ -71,9 +81,34 @@ class OnnxEngine:
         self.session = start_session(
             *graph.model(model.name, inputs, dict.fromkeys(wanted)), device
         )
+        is_known = all(None not in shape for shape in inputs.values()) and not any(
+            step.layer.data_dependent for step in steps
+        )
+        ends = {name: shapes[name] for name in (*inputs, *wanted)}
+        is_small = all(0 < math.prod(shape) <= _SMALL for shape in ends.values())
+        self.binding = self._bind(ends) if is_known and is_small and device == "cpu" else None
 
     def __call__(self, sources: dict[str, np.ndarray]) -> list[np.ndarray]:
         try:
-            return self.session.run(self.wanted, {name: sources[name] for name in self.inputs})
+            if self.binding is None:
+                return self.session.run(self.wanted, {name: sources[name] for name in self.inputs})
+            for name in self.inputs:
+                self.bound[name][...] = sources[name]
+            self.session.run_with_iobinding(self.binding)
+            return list(map(np.ndarray.copy, self.results))
         except Exception as error:  # ONNX Runtime's errors have no common class of their own.
             raise InputError(f"{self.model.source} cannot run on these inputs: {error}") from error
+
+    def _bind(self, shapes: dict[str, Shape]) -> Any:
+        """For a tiny net, copying into arrays that the session knows saves a tenth of its time."""
+        from onnxruntime import OrtValue
+
+        self.bound = {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
+        self.results = [self.bound[name] for name in self.wanted]
+        binding = self.session.io_binding()
+        for name, array in self.bound.items():
+            bind = (
+                binding.bind_ortvalue_input if name in self.inputs else binding.bind_ortvalue_output
+            )
+            bind(name, OrtValue.ortvalue_from_numpy(array))
+        return binding

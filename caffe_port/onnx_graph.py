@@ -105,8 +105,8 @@ class Graph:
         outer, self.nodes = self.nodes, []
         inputs = [Value(self, self._fresh("item")) for _ in states + sequences]
         results = [self.Identity(result) for result in step(*inputs)]
-        ends = ([_declare(value.name, None) for value in side] for side in (inputs, results))
-        body, self.nodes = helper.make_graph(self.nodes, self._fresh("step"), *ends), outer
+        ins, outs = ([_declare(value.name, None) for value in side] for side in (inputs, results))
+        body, self.nodes = helper.make_graph(self.nodes, self._fresh("step"), ins, outs), outer
         attributes = {"body": body, "num_scan_inputs": len(sequences)}
         return self.Scan(*states, *sequences, outputs=len(results), **attributes)
 
@@ -134,8 +134,8 @@ class Graph:
         small = [
             numpy_helper.from_array(a, key) for key, a in self.constants.items() if key not in large
         ]
-        ends = ([_declare(*item) for item in side.items()] for side in (inputs, outputs))
-        graph = helper.make_graph(self.nodes, name or "net", *ends, initializer=small)
+        ins, outs = ([_declare(*item) for item in side.items()] for side in (inputs, outputs))
+        graph = helper.make_graph(self.nodes, name or "net", ins, outs, initializer=small)
         versions = {"opset_imports": [helper.make_opsetid("", OPSET)], "ir_version": _IR_VERSION}
         return helper.make_model(graph, producer_name="msped", **versions), large
 

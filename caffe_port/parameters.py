@@ -61,7 +61,8 @@ class Parameters:
         if self.of and not matched and self._without_weights(loaded):
             raise InputError(
                 f"{source} holds the weights of another net: its layers ({_some(weights)}) match "
-                f"none of those that need weights in {self.model.source} ({_some(by_name, 1000)})."
+                f"none of those that need weights in {self.model.source} "
+                f"({_some(reversed(by_name), 1000)})."
             )
         if not partial and (missing := self._without_weights(loaded)):
             raise InputError(

@@ -9,24 +9,32 @@ from caffe_port.layers.window import Window
 from msped_core.threads import parallel_map
 
 _BLOCK = 2**20  # The values that one task multiplies.
+_FEWEST_PIXELS = 160  # Each task reads all filters, which must be worth it.
+
+
+def as_matrices(filters: np.ndarray, groups: int) -> np.ndarray:
+    """K x C/groups x ... filters as one matrix for each group: (taps C/groups) x K/groups."""
+    count, depth = filters.shape[:2]
+    by_tap = filters.reshape(groups, count // groups, depth, -1).swapaxes(2, 3)
+    return by_tap.reshape(groups, count // groups, -1).swapaxes(1, 2)
 
 
 def convolve(
-    x: np.ndarray, filters: np.ndarray, bias: np.ndarray, window: Window, relu: bool = False
+    x: np.ndarray, matrices: np.ndarray, bias: np.ndarray, window: Window, relu: bool = False
 ) -> np.ndarray:
-    """N x C x ... by K x C/groups x ...: each patch times each filter, a few rows at a time."""
-    count, depth = filters.shape[:2]
-    groups, taps = x.shape[1] // depth, math.prod(window.kernel)
+    """Each patch of N x C x ... times the `as_matrices` filters, a few rows at a time."""
+    groups, taps = len(matrices), math.prod(window.kernel)
+    depth = x.shape[1] // groups
     patches = np.moveaxis(window.patches(np.moveaxis(x, 1, -1), first_axis=1), x.ndim - 1, -1)
     size = patches.shape[1 : x.ndim - 1]
-    matrices = filters.reshape(groups, -1, depth, taps).transpose(0, 3, 2, 1)
-    matrices = matrices.reshape(groups, taps * depth, -1)
-    top = buffers.empty(len(x), *size, count)
+    top = buffers.empty(len(x), *size, len(bias))
+    # With one channel in each group, the matrices are too small for BLAS.
+    by_tap = matrices.transpose(1, 2, 0).copy() if depth == 1 and groups > 1 else None
 
     def multiply(part: tuple[int, slice]) -> None:
         rows = patches[part].reshape(-1, taps, groups, depth)
         out = top[part].reshape(len(rows), groups, -1)
-        if depth == 1 and groups > 1:  # A matrix for each channel would be too small for BLAS.
+        if by_tap is not None:
             np.einsum("ptg,tkg->pkg", rows[..., 0], by_tap, out=out.transpose(0, 2, 1))
         else:
             by_group = rows.transpose(2, 0, 1, 3).reshape(groups, len(rows), -1)
@@ -35,8 +43,8 @@ def convolve(
         if relu:
             np.maximum(out, 0, out=out)
 
-    by_tap = matrices.transpose(1, 2, 0).copy() if depth == 1 else matrices
-    step = math.ceil(_BLOCK / (math.prod(size[1:]) * taps * x.shape[1]))
+    pixels = max(_BLOCK / (taps * x.shape[1]), _FEWEST_PIXELS)
+    step = math.ceil(size[0] / math.ceil(math.prod(size) / pixels))
     parts = [(n, slice(row, row + step)) for n in range(len(x)) for row in range(0, size[0], step)]
     list((parallel_map if patches.size > _BLOCK else map)(multiply, parts))
     return np.moveaxis(top, -1, 1)

@@ -1,5 +1,7 @@
 """The present value of every blob. Those that a pass did not keep are computed again on demand."""
 
+from typing import Any
+
 import numpy as np
 
 from caffe_port.layers.base import Shape
@@ -14,7 +16,9 @@ class Store:
     def __init__(self, model: Model) -> None:
         self.model, self.shapes = model, dict(model.shapes)
         self.values: Values = {}
-        self.passes: dict[str, tuple[Trace, Values]] = {}  # The pass that last wrote each blob.
+        self.passes: dict[str, list[Any]] = {}  # The trace and the sources that last wrote a blob.
+        self._last_shapes: dict[str, Shape] | None = None
+        self._last_pass: list[Any] = []
         self.uncertain = model.uncertain_blobs()
         self.has_recomputed = False
 
@@ -29,7 +33,9 @@ class Store:
 
     def shape(self, name: str) -> Shape:
         """The blob's shape, if possible without its values."""
-        if name in self.values or (name in self.passes and name in self.uncertain):
+        if name in self.values:
+            return self.values[name].shape
+        if name in self.passes and name in self.uncertain:
             return self.get(name).shape
         return self.shapes[name]
 
@@ -37,14 +43,19 @@ class Store:
         """Give a blob another shape and zeros."""
         self.values.pop(name, None)
         self.passes.pop(name, None)
-        self.shapes[name] = shape
+        self.shapes[name], self._last_shapes = shape, None
 
     def record(self, run: Trace, sources: Values, shapes: dict[str, Shape], kept: Values) -> None:
-        """Note a pass, which wrote blobs of these `shapes` and `kept` some."""
-        self.values = {name: v for name, v in self.values.items() if name not in shapes} | kept
-        self.passes.update(dict.fromkeys(shapes, (run, sources)))
-        self.shapes.update(shapes)
-        self.has_recomputed = False
+        """Note a pass, which wrote blobs of these `shapes` and `kept` some. That becomes ours."""
+        if shapes is not self._last_shapes:  # A loop repeats one plan, and then little changes.
+            self._last_shapes, self._last_pass = shapes, [run, sources]
+            self.passes.update(dict.fromkeys(shapes, self._last_pass))
+            self.shapes.update(shapes)
+        self._last_pass[1] = sources
+        for name, array in self.values.items():
+            if name not in shapes:
+                kept[name] = array
+        self.values, self.has_recomputed = kept, False
 
     def _recompute(self, name: str) -> None:
         """One blob. Whoever asks for a second one will want more, and gets all in one pass."""

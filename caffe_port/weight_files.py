@@ -1,4 +1,4 @@
-"""Weights as a dictionary from layer name to arrays, in a caffemodel, an HDF5 file or an npz file."""
+"""Weights, a dictionary from layer name to arrays, in caffemodel, HDF5 and npz files."""
 
 import math
 import zipfile

@@ -46,8 +46,8 @@ def convolve(
 ) -> np.ndarray:
     """Convolve N x C x H x W at stride 1. The result has that form too, over channels-last memory.
 
-    `relu` and `pool`, a 2 x 2 maximum at stride 2, are applied before anything is written. A dilated
-    convolution is a plain one on each of the interleaved grids; it cannot `pool`.
+    `relu` and `pool`, a 2 x 2 maximum at stride 2, are applied before anything is written. A
+    dilated convolution is a plain one on each of the interleaved grids; it cannot `pool`.
     """
     images = bottom.transpose(0, 2, 3, 1)
     batch, *size, depth = images.shape

@@ -53,7 +53,7 @@ def _fields(names: list[str]) -> list[tuple[int, ...]]:
 
 
 def _parameters(layers: list[LayerSummary], blocks: list[str]) -> list[tuple[int, ...]]:
-    counted = []
+    counted: list[tuple[int, ...]] = []
     for start in (_LAYERS.get(block, block) for block in blocks):
         sizes = [
             each.parameters for each in layers if each.parameters and each.name.startswith(start)

@@ -132,7 +132,7 @@ def diff(
     device: net.Device = None,
     as_json: options.Json = False,
 ) -> None:
-    """Compare NumPy with ONNX Runtime, or two weight files, blob by blob. Exits 1 if they differ."""
+    """Compare both backends, or two weight files, blob by blob. Exits 1 if they differ."""
     import caffe_port
     from weights_converter.comparison import compare_nets, compare_weights
 
@@ -234,7 +234,7 @@ def _describe(array: Any) -> dict[str, Any]:
     import numpy as np
 
     is_finite = array.size and np.isfinite(array).all()
-    figures = {"min": np.min, "mean": np.mean, "max": np.max, "argmax": np.argmax}
+    figures: dict[str, Any] = {"min": np.min, "mean": np.mean, "max": np.max, "argmax": np.argmax}
     values = array.astype(np.float64)
     return {"shape": array.shape} | {
         k: f(values).item() if is_finite else None for k, f in figures.items()

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import caffe_port
 import msped_core
 from msped.app import main
 from tests.reference import DATA
@@ -57,6 +58,7 @@ def mirror(_server, monkeypatch, tmp_path):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.delenv("MSPED_DATA", raising=False)
     monkeypatch.chdir(tmp_path)
+    caffe_port.set_random_seed(0)
     yield _server
     msped_core.set_threads(None)
 

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from caffe_port.net import Net
-from caffe_port.numpy_engine import Values
 
 TOLERANCE = 1e-4
 _FLOOR = 1e-6
@@ -43,10 +42,10 @@ def difference(name: str, expected: np.ndarray, actual: np.ndarray) -> Differenc
     return Difference(name, np.inf if np.isnan(error) else float(error), scale)
 
 
-def compare_nets(first: Net, second: Net, inputs: Values) -> list[Difference]:
+def compare_nets(first: Net, second: Net, inputs: dict[str, Any]) -> list[Difference]:
     """Every blob of two forms of one net, in order, after a pass over the same inputs."""
     names = [name for name in first.blobs if name not in first.inputs]
-    ours, theirs = (net.forward(names, None, None, **inputs) for net in (first, second))
+    ours, theirs = (net.forward(names, **inputs) for net in (first, second))
     return [difference(name, ours[name], theirs[name]) for name in names]
 
 

@@ -27,7 +27,7 @@ def verify(
     """Raise `CheckFailedError` for the first blob that differs, at any of the `sizes`.
 
     First every blob is made an output, and each NumPy layer gets the bottoms that ONNX Runtime had.
-    That finds a wrong layer even if a later one hides it. Then the model runs as it will be written.
+    That finds a wrong layer even if a later one hides it. Then the model runs as it is written.
     """
     light, constants = exported
     _check_format(light, constants)
@@ -73,7 +73,7 @@ def _check_format(light: onnx.ModelProto, constants: Values) -> None:
 def _run(model: onnx.ModelProto, constants: Values, examples: list[Values]) -> list[Values]:
     names = [output.name for output in model.graph.output]
     try:
-        session = start_session(model, constants)
+        session = start_session(model, constants, brief=True)
         return [dict(zip(names, session.run(names, inputs), strict=True)) for inputs in examples]
     except Exception as error:  # ONNX Runtime's errors have no common class of their own.
         raise CheckFailedError(f"ONNX Runtime cannot run the exported model: {error}") from None

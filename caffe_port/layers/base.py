@@ -60,7 +60,7 @@ class Layer:
         self.spec, self.phase = spec, phase
         self.name, self.type = spec.name, spec.type
         self.bottoms, self.tops = list(spec.bottom), list(spec.top)
-        self.param = getattr(spec, self.block) if self.block else None
+        self.param: Message = getattr(spec, self.block) if self.block else None
         self.weights: list[np.ndarray] = []
         self.prepared: dict[str, Any] = {}  # Made from the weights, and dropped when they change.
         for what, names, (low, high) in (

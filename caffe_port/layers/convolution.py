@@ -18,7 +18,7 @@ from caffe_port.layers.base import (
     require,
 )
 from caffe_port.layers.window import Window, per_axis
-from caffe_port.products import convolve, transposed_convolve
+from caffe_port.products import as_matrices, convolve, transposed_convolve
 
 if TYPE_CHECKING:
     from caffe_port.onnx_graph import Graph, Value
@@ -111,7 +111,9 @@ class Convolution(_Sliding):
         filters = self.weights[0]
         bias = self.weights[1] if self.param.bias_term else np.zeros(len(filters), np.float32)
         if not self.uses_winograd(x.shape):
-            return convolve(x, filters, bias, self.window, relu)
+            if "plain" not in self.prepared:
+                self.prepared["plain"] = as_matrices(filters, self.param.group)
+            return convolve(x, self.prepared["plain"], bias, self.window, relu)
         from caffe_port import winograd
 
         if "winograd" not in self.prepared:

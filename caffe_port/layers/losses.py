@@ -58,10 +58,10 @@ class _Classification(_Loss):
 
     def of_label(self, scores: np.ndarray, labels: np.ndarray, param: Any) -> tuple[Any, ...]:
         """Scores as outer x classes x inner; each label's score, its class, and if it counts."""
-        scores = scores.reshape(around(scores.shape, self.param.axis))
-        labels = labels.reshape(len(scores), 1, -1)
+        outer, count, inner = around(scores.shape, self.param.axis)
+        scores, labels = scores.reshape(outer, count, inner), labels.reshape(outer, 1, inner)
         valid = self.valid(labels, param)
-        classes = indices(np.where(valid, labels, 0), scores.shape[1], "labels")
+        classes = indices(np.where(valid, labels, 0), count, "labels")
         return scores, np.take_along_axis(scores, classes, axis=1), classes, valid
 
 

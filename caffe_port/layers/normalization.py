@@ -83,9 +83,9 @@ class BatchNorm(Layer):
         if not self.stored:
             centred, variance = _moments(g, x, [0, *range(2, x.ndim)])
             return centred / g.Sqrt(variance + self.param.eps)
-        mean, variance = self.statistics()
-        identity = np.ones_like(mean), np.zeros_like(mean)
-        return g.BatchNormalization(x, *identity, mean, variance, epsilon=self.param.eps)
+        means, variances = self.statistics()
+        identity = np.ones_like(means), np.zeros_like(means)
+        return g.BatchNormalization(x, *identity, means, variances, epsilon=self.param.eps)
 
 
 @register_layer()
@@ -126,7 +126,8 @@ class LRN(Layer):
         rank = 1 if self.across else 2
         ones, half = (1,) * rank, (size // 2,) * rank
         self.neighbours = Window((size,) * rank, ones, ones, half, half)
-        self.window, self.k = (None, self.param.k) if self.across else (self.neighbours, 1.0)
+        self.window = None if self.across else self.neighbours
+        self.k: float = self.param.k if self.across else 1.0
 
     def top_shapes(self, *shapes: Shape) -> list[Shape]:
         return [image_shape(shapes[0])]
@@ -147,7 +148,7 @@ class LRN(Layer):
 
 @register_layer()
 class Normalize(Layer):
-    """SSD's L2 norm, over the channels of each pixel or over the whole image, with a learnt scale."""
+    """SSD's L2 norm, over each pixel's channels or the whole image, with a learnt scale."""
 
     block = "norm_param"
 

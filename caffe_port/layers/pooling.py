@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from caffe_port import buffers
 from caffe_port.layers.base import FLT_MAX, Layer, Shape, image_shape, register_layer, require
 from caffe_port.layers.window import Window, per_axis
 
@@ -72,14 +72,17 @@ class Pooling(Layer):
                 )
                 for axis in (0, 1)
             )
-            return reduce(np.add, taps) / np.outer(heights, widths).astype(np.float32)
-        top = reduce(np.maximum, taps)
+            return _accumulate(np.add, taps) / np.outer(heights, widths).astype(np.float32)
+        top = _accumulate(np.fmax, [*taps, -FLT_MAX])  # NaN never wins either.
         if len(self.tops) == 1:
             return top
         places = np.arange(math.prod(x.shape[2:]), dtype=np.float32).reshape(x.shape[2:])
         places = window.patches(places, first_axis=0, fill=-1).reshape(*top.shape[2:], -1)
-        rows, columns = np.indices(top.shape[2:], sparse=True)
-        return [top, places[rows, columns, np.argmax(taps, axis=0)]]  # The first maximum wins.
+        rows, columns = np.ogrid[: top.shape[2], : top.shape[3]]
+        return [
+            top,
+            places[rows, columns, np.argmax(np.equal(taps, top), axis=0)],
+        ]  # The first maximum wins.
 
     def covered(self, positions: Any, length: Any, axis: int, minimum: Any) -> Any:
         """How much of the window lies inside the padded image, at each of its positions."""
@@ -119,6 +122,14 @@ class Pooling(Layer):
             for axis in (0, 1)
         )
         return means / (g.Unsqueeze(heights, [1]) * widths / float(math.prod(window.kernel)))
+
+
+def _accumulate(combine: np.ufunc, taps: list[Any]) -> np.ndarray:
+    total = taps[0]
+    out = buffers.like(total, total.shape)
+    for tap in taps[1:]:
+        total = combine(total, tap, out=out)
+    return total
 
 
 def _may_be_empty(window: Window) -> bool:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from caffe_port.layers.anchoring import cell_numbers, survivors
 from caffe_port.layers.base import (
     TRAIN,
     Layer,
@@ -17,7 +18,6 @@ from caffe_port.layers.base import (
     register_layer,
     require,
 )
-from caffe_port.layers.suppression import survivors
 from msped_core.rounding import round_half_away
 
 if TYPE_CHECKING:
@@ -41,7 +41,8 @@ def bin_edges(
     extent = np.maximum(last - first + 1, 1).astype(np.float32)
     edges = np.arange(bins + 1, dtype=np.float32) * (extent / np.float32(bins))[:, None]
     starts, ends = np.floor(edges[:, :-1]), np.ceil(edges[:, 1:])
-    return tuple((side + first[:, None]).clip(0, length).astype(int) for side in (starts, ends))  # type: ignore[return-value]
+    starts, ends = ((side + first[:, None]).clip(0, length).astype(int) for side in (starts, ends))
+    return starts, ends
 
 
 @register_layer()
@@ -63,9 +64,7 @@ class ROIPooling(Layer):
     def forward(self, x: np.ndarray, rois: np.ndarray) -> np.ndarray:
         rois = rois.reshape(-1, 5)
         require(np.isfinite(rois).all(), "its RoIs must be finite")
-        left, top, right, bottom = round_half_away(
-            rois[:, 1:] * np.float32(self.param.spatial_scale)
-        ).T
+        left, top, right, bottom = round_half_away(rois[:, 1:] * self.param.spatial_scale).T
         rows = np.stack(bin_edges(top, bottom, self.grid[0], x.shape[2]), axis=-1)
         columns = np.stack(bin_edges(left, right, self.grid[1], x.shape[3]), axis=-1)
         images = np.ascontiguousarray(x.transpose(0, 2, 3, 1))
@@ -138,20 +137,19 @@ class ProposalLayer(Layer):
         self.sizes = (sizes[:, None] * np.array(self.scales)[:, None]).reshape(-1, 2).astype("f4")
         return [(1, 5), (1, 1)]
 
-    def decode(self, columns: Any, rows: Any, shift: Any, stretch: Any, exp: Any) -> Any:
+    def decode(self, columns: Any, rows: Any, halves: Any, exp: Any) -> Any:
         """The corners, H x W x A x 2. The original's boxes come out one pixel larger than asked."""
-        cells = columns * np.float32([1, 0]) + rows * np.float32([0, 1])
+        shift, stretch = halves
+        cells = columns * np.array([1, 0], np.float32) + rows * np.array([0, 1], np.float32)
         centre = cells * self.stride + _CELL / 2 + shift * self.sizes
         reach = exp(stretch) * (self.sizes / 2)
         return centre - reach, centre + reach
 
     def forward(self, scores: np.ndarray, offsets: np.ndarray, info: np.ndarray) -> list[Any]:
         count, (height, width, scale) = len(self.sizes), info.ravel()[:3]
-        rows, columns = np.indices(scores.shape[2:], np.float32, sparse=True)
+        rows, columns = cell_numbers(scores)
         offsets = offsets[0].transpose(1, 2, 0).reshape(*scores.shape[2:], count, 4)
-        corners = self.decode(
-            columns[..., None, None], rows[..., None, None], *np.split(offsets, 2, -1), np.exp
-        )
+        corners = self.decode(columns, rows, np.split(offsets, 2, -1), np.exp)
         low, high = (
             np.minimum(side.reshape(-1, 2), [width - 1, height - 1]).clip(0) for side in corners
         )
@@ -170,7 +168,7 @@ class ProposalLayer(Layer):
         rows = g.reshape(g.arange(g.size(scores, 2)), -1, 1, 1, 1)
         offsets = g.reshape(g.Transpose(offsets, perm=[2, 3, 1, 0]), 0, 0, count, 4)
         corners = self.decode(
-            columns, rows, *g.Split(offsets, axis=-1, num_outputs=2, outputs=2), g.Exp
+            columns, rows, g.Split(offsets, axis=-1, num_outputs=2, outputs=2), g.Exp
         )
         last = g.Gather(info, [1, 0]) - 1.0
         low, high = (g.Max(g.Min(g.reshape(side, -1, 2), last), 0.0) for side in corners)
@@ -182,7 +180,10 @@ class ProposalLayer(Layer):
         )
         scores, best = g.TopK(scores, g.Min(g.size(scores, 0), self.before), outputs=2)
         boxes = g.Gather(boxes, best)
-        candidates = g.Unsqueeze(boxes + np.float32([0, 0, 1, 1]), [0]), g.Unsqueeze(scores, [0, 1])
+        candidates = (
+            g.Unsqueeze(boxes + np.array([0, 0, 1, 1], np.float32), [0]),
+            g.Unsqueeze(scores, [0, 1]),
+        )
         kept = g.Gather(g.NonMaxSuppression(*candidates, [self.after], [self.overlap]), 2, axis=1)
         return [
             g.Pad(g.Gather(boxes, kept), [0, 1, 0, 0]),

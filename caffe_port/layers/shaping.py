@@ -128,11 +128,8 @@ class Concat(Layer):
         return [_with_axis(shapes[0], axis, sum(shape[axis] for shape in shapes))]
 
     def forward(self, *bottoms: np.ndarray) -> np.ndarray:
-        # The top gets the order in memory that its first bottom has, such as channels last.
         (shape,) = self.top_shapes(*(x.shape for x in bottoms))
-        order = np.argsort([-stride for stride in bottoms[0].strides], kind="stable")
-        top = buffers.empty(*np.take(shape, order)).transpose(order.argsort())
-        return np.concatenate(bottoms, self.axis, out=top)
+        return np.concatenate(bottoms, self.axis, out=buffers.like(bottoms[0], shape))
 
     def onnx(self, g: Graph, *bottoms: Value) -> Value:
         return g.Concat(*bottoms, axis=self.axis)
@@ -185,7 +182,7 @@ class Crop(Layer):
 
     def forward(self, x: np.ndarray, like: np.ndarray) -> np.ndarray:
         spans = zip(self.offsets, like.shape[self.axis :], strict=True)
-        return x[..., *(slice(offset, offset + length) for offset, length in spans)]
+        return x[(slice(None),) * self.axis + tuple(slice(start, start + n) for start, n in spans)]
 
     def onnx(self, g: Graph, x: Value, like: Value) -> Value:
         ends = g.size(like, self.axis, x.ndim) + self.offsets

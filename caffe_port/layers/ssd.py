@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from caffe_port.layers.anchoring import cell_numbers, survivors
 from caffe_port.layers.base import FLT_MAX, Layer, Shape, image_shape, register_layer, require
-from caffe_port.layers.suppression import survivors
 from msped_core.boxes import best_first
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ class PriorBox(Layer):
             sizes += [(square, square) for square in squares]
             sizes += [(side * math.sqrt(ratio), side / math.sqrt(ratio)) for ratio in ratios[1:]]
         self.corners = np.hstack([np.negative(sizes), sizes]).astype(np.float32) / 2
-        self.variances = np.resize(np.float32(list(param.variance) or [0.1]), 4)
+        self.variances = np.resize(np.array(list(param.variance) or [0.1], np.float32), 4)
         self.image = [float(n or param.img_size) for n in (param.img_w, param.img_h)]
         self.steps = [step or param.step for step in (param.step_w, param.step_h)]
 
@@ -55,14 +55,14 @@ class PriorBox(Layer):
         """H x W x priors x 4, from the cells' numbers and the (width, height) of both bottoms."""
         image = self.image if all(self.image) else image
         steps = self.steps if all(self.steps) else [image[0] / grid[0], image[1] / grid[1]]
-        is_x, is_y = np.float32([1, 0, 1, 0]), np.float32([0, 1, 0, 1])
+        is_x, is_y = np.array([1, 0, 1, 0], np.float32), np.array([0, 1, 0, 1], np.float32)
         x, y = (columns + self.param.offset) * steps[0], (rows + self.param.offset) * steps[1]
         return (x * is_x + y * is_y + self.corners) / (image[0] * is_x + image[1] * is_y)
 
     def forward(self, features: np.ndarray, image: np.ndarray) -> np.ndarray:
-        rows, columns = np.indices(features.shape[2:], np.float32, sparse=True)
+        rows, columns = cell_numbers(features)
         sizes = [*features.shape[:1:-1]], [*image.shape[:1:-1]]
-        boxes = self.boxes(columns[..., None, None], rows[..., None, None], *sizes)
+        boxes = self.boxes(columns, rows, *sizes)
         boxes = boxes.clip(0, 1) if self.param.clip else boxes
         return np.stack(np.broadcast_arrays(boxes, self.variances)).reshape(1, 2, -1)
 
@@ -111,8 +111,9 @@ class DetectionOutput(Layer):
         require(fits, f"offsets {offsets} and scores {scores} do not fit {priors[2] // 4} priors")
         return [(1, 1, 1, 7)]
 
-    def decode(self, offsets: Any, priors: Any, variances: Any, halves: Any, exp: Any) -> Any:
+    def decode(self, offsets: Any, priors_and_variances: Any, halves: Any, exp: Any) -> Any:
         """The low and the high corner of each box. `halves` splits the last axis in two."""
+        priors, variances = priors_and_variances
         first, second = halves(
             offsets if self.param.variance_encoded_in_target else offsets * variances
         )
@@ -130,7 +131,7 @@ class DetectionOutput(Layer):
         batch = len(offsets)
         offsets = offsets.reshape(batch, -1, self.sets, 4).swapaxes(1, 2)
         lows, highs = self.decode(
-            offsets, *priors[0].reshape(2, -1, 4), lambda x: np.split(x, 2, -1), np.exp
+            offsets, priors[0].reshape(2, -1, 4), lambda x: np.split(x, 2, -1), np.exp
         )
         found = []
         for image, table in enumerate(scores.reshape(batch, -1, self.classes)):
@@ -154,7 +155,7 @@ class DetectionOutput(Layer):
         offsets = g.Transpose(g.reshape(offsets, 0, -1, self.sets, 4), perm=[0, 2, 1, 3])
         both = g.Split(g.reshape(g.slice(priors, 0, 1, 0), 2, -1, 4), num_outputs=2, outputs=2)
         low, high = self.decode(
-            offsets, *both, lambda x: g.Split(x, axis=-1, num_outputs=2, outputs=2), g.Exp
+            offsets, both, lambda x: g.Split(x, axis=-1, num_outputs=2, outputs=2), g.Exp
         )
         # An inverted box overlaps nothing in SSD, whereas ONNX would turn it the right way round.
         boxes, upright = (

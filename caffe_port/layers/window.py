@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from caffe_port import buffers
 from caffe_port.layers.base import Shape, require
 from caffe_port.proto.schema import Message
 
 
 class Window(NamedTuple):
-    """One value of each for every spatial axis. `pad` comes before the image and `pad_end` after."""
+    """One of each for every spatial axis. `pad` comes before the image and `pad_end` after."""
 
     kernel: Shape
     stride: Shape
@@ -41,13 +42,19 @@ class Window(NamedTuple):
     def patches(self, images: np.ndarray, first_axis: int, fill: float = 0) -> np.ndarray:
         """A view with the window's positions in place of the spatial axes, and its taps last."""
         axes = tuple(range(first_axis, first_axis + len(self.kernel)))
-        if any(self.pad + self.pad_end):
-            border = [(0, 0)] * images.ndim
-            border[first_axis : axes[-1] + 1] = zip(self.pad, self.pad_end, strict=True)
-            images = np.pad(images, border, constant_values=fill)
+        size = images.shape[first_axis : axes[-1] + 1]
+        spans = zip(self.positions(size), self.stride, self.extent, self.pad, size, strict=True)
+        padded_size = tuple(max((k - 1) * s + span, pad + n) for k, s, span, pad, n in spans)
+        if padded_size != size:
+            before, after = images.shape[:first_axis], images.shape[axes[-1] + 1 :]
+            padded = buffers.like(images, before + padded_size + after)
+            padded[...] = fill
+            inside = (slice(pad, pad + n) for pad, n in zip(self.pad, size, strict=True))
+            padded[(slice(None),) * first_axis + tuple(inside)] = images
+            images = padded
         steps = [1] * images.ndim + list(self.dilation)
         steps[first_axis : axes[-1] + 1] = self.stride
-        views = sliding_window_view(images, self.extent, axes)  # type: ignore[call-overload]
+        views = sliding_window_view(images, self.extent, axes)
         return views[tuple(slice(None, None, step) for step in steps)]
 
 

@@ -87,6 +87,7 @@ def test_every_name_is_listed(run):
     listed = json.loads(run("list", "--json").out)
     text = run("list").out
     assert "devkit-reasonable" in listed.pop("protocols")
+    assert "conv3-fusion/test" in listed.pop("nets")
     assert all(entry["name"] in text for entries in listed.values() for entry in entries)
 
 

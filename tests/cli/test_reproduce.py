@@ -21,7 +21,9 @@ def figures(report):
 
 
 def test_with_the_reconstructed_labels(run, data):
-    original, improved = json.loads(run("reproduce", "--data", data, "--json").out)
+    original, improved = json.loads(
+        run("reproduce", "thesis-summary", "--data", data, "--json").out
+    )
     assert figures(original) == [
         (29.83, 30.60, "not reproduced"),
         (36.22, 36.19, "near, not exact"),
@@ -40,7 +42,7 @@ def test_with_the_reconstructed_labels(run, data):
 
 def test_from_downloads_alone_it_is_another_protocol(run, data, mirror):
     publish(mirror, data, PUBLISHED + PUBLIC_LABELS)
-    original, improved = json.loads(run("reproduce", "--json").out)
+    original, improved = json.loads(run("reproduce", "thesis-summary", "--json").out)
     assert [row[1:] for row in figures(original)] == [
         (mr, "other protocol") for mr in (29.73, 37.19, 54.80)
     ]
@@ -51,9 +53,12 @@ def test_from_downloads_alone_it_is_another_protocol(run, data, mirror):
 
 def test_a_missing_file_stops_only_its_rows(run, data, mirror):
     publish(mirror, data, PUBLISHED[1:] + PUBLIC_LABELS)
-    text = run("reproduce").out
+    text = run("reproduce", "thesis-summary").out
     assert "CVPR2017_Koenig_FusionRPNBF_Detections_KAIST_Reasonable.mat" in text
-    assert [len(figures(report)) for report in json.loads(run("reproduce", "--json").out)] == [2, 2]
+    assert [
+        len(figures(report))
+        for report in json.loads(run("reproduce", "thesis-summary", "--json").out)
+    ] == [2, 2]
 
 
 def test_the_users_own_labels_are_used_and_named(run, refused, data):
@@ -61,7 +66,7 @@ def test_the_users_own_labels_are_used_and_named(run, refused, data):
     Path("mine/set06_V000_I00019.txt").write_text("person 100 100 41 100 0 0 0 0 0 0 0")
     shutil.copy("mine/set06_V000_I00019.txt", "mine/set00_V000_I00019.txt")
     original, _ = json.loads(
-        run("reproduce", "--data", data, "--annotations", "mine", "--json").out
+        run("reproduce", "thesis-summary", "--data", data, "--annotations", "mine", "--json").out
     )
     result = original["rows"][0]["result"]
     assert (result["labels"], result["protocol"], result["n_images"]) == (
@@ -76,9 +81,24 @@ def test_the_users_own_labels_are_used_and_named(run, refused, data):
 
 
 def test_with_nothing_no_figure_is_obtained(run, refused):
-    reports = json.loads(run("reproduce", "--json").out)
+    reports = json.loads(run("reproduce", "thesis-summary", "--json").out)
     assert {(row["obtained"], row["verdict"]) for r in reports for row in r["rows"]} == {
         (None, "not run")
     }
     assert not Path("msped-reproduce").exists()
     assert "Did you mean thesis-summary?" in refused("reproduce", "summary")
+
+
+def test_the_tables_about_nets_need_no_download(run):
+    reports = {
+        report["table"]: report["rows"] for report in json.loads(run("reproduce", "--json").out)
+    }
+    assert reports["thesis-6.3"][-1]["obtained"][-1] == 138_357_544
+    assert reports["thesis-6.4"][-1]["obtained"][-1] == 17_102_198
+    assert [row["obtained"] for row in reports["thesis-features"]] == [[50_176], [75_264], [75_264]]
+    del reports["thesis-summary"]
+    others = [row for rows in reports.values() for row in rows if row["verdict"] != "exact"]
+    assert [(row["name"], row["obtained"], row["verdict"]) for row in others] == [
+        ("conv-prop", [228, 16], "misprint")
+    ]
+    assert "conv-prop is misprinted" in run("reproduce", "thesis-6.1").out

@@ -1,9 +1,15 @@
-"""The greedy NMS of the detection layers, on boxes given by their corners."""
+"""What the detection layers share: the grid of their anchors, and greedy NMS on corners."""
 
 import numpy as np
 
 from msped_core.boxes import best_first
 from msped_core.nms import Nms
+
+
+def cell_numbers(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows and columns of an N x C x H x W map, to broadcast over H x W x anchors x values."""
+    rows, columns = (np.arange(length, dtype=np.float32) for length in features.shape[2:])
+    return rows.reshape(-1, 1, 1, 1), columns.reshape(-1, 1, 1)
 
 
 def survivors(
