@@ -38,6 +38,12 @@ def like(array: np.ndarray, shape: Sequence[int]) -> np.ndarray:
     return empty(*(shape[axis] for axis in order)).transpose(order.argsort())
 
 
+def give_back() -> None:
+    """Return the idle memory to the system."""
+    with _lock:
+        _idle.clear()
+
+
 def _release(raw: np.ndarray) -> None:
     with _lock:
         _idle.append(raw)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import onnx
 
+from caffe_port import buffers
 from caffe_port.caffemodel import MAX_BYTES
 from caffe_port.layers.base import Shape
 from caffe_port.model import Model
@@ -58,6 +59,7 @@ def export(
     light, constants, sizes = _build_and_verify(model, weights, partial)
     for layer in model.layers:  # So that `embed` holds the last reference to each array.
         layer.weights = []
+    buffers.give_back()
     return Exported(embed(light, constants), sizes)
 
 
