@@ -8,7 +8,7 @@ from timing import against, command_seconds, peer_seconds, plain, seconds, withi
 import msped_core
 import piotr_port
 from msped_core.downloads import fetch
-from msped_eval.images import read_pair
+from msped_eval.datasets.images import read_pair
 
 # Model, image, and the stated seconds of the toolbox's kernels on one thread.
 CASES = [

@@ -7,9 +7,19 @@
 """
 
 from msped_eval.annotations import Annotations
+from msped_eval.datasets import (
+    Dataset,
+    Frame,
+    HistogramMatching,
+    open_dataset,
+    open_pairs,
+    red_channel,
+)
+from msped_eval.datasets.images import read_pair
 from msped_eval.detections import Detections
-from msped_eval.formats.annotation_files import load_annotations
 from msped_eval.formats.detection_files import load_detections, save_detections
+from msped_eval.formats.label_writing import save_annotations
+from msped_eval.loading import load_annotations
 from msped_eval.plots import figure, plot
 from msped_eval.protocols import PROTOCOLS, Protocol, load_protocol
 from msped_eval.reproduction import reproduce
@@ -19,7 +29,10 @@ from msped_eval.scoring import evaluate
 __all__ = [
     "PROTOCOLS",
     "Annotations",
+    "Dataset",
     "Detections",
+    "Frame",
+    "HistogramMatching",
     "Protocol",
     "Result",
     "evaluate",
@@ -27,7 +40,12 @@ __all__ = [
     "load_annotations",
     "load_detections",
     "load_protocol",
+    "open_dataset",
+    "open_pairs",
     "plot",
+    "read_pair",
+    "red_channel",
     "reproduce",
+    "save_annotations",
     "save_detections",
 ]

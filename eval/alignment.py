@@ -25,6 +25,17 @@ def align(
     return np.append(places, -1)[image], notes
 
 
+def on_frames(detections: Detections, labels: Annotations) -> tuple[Detections, list[str]]:
+    """The detections of the labelled frames, by those frames' names; and notes for the user."""
+    image, notes = align(detections, labels, np.ones(len(labels.frames), bool))
+    if skipped := int(np.sum(image < 0)):
+        notes.append(f"{skipped:,} detections are on other frames, and are left out.")
+    kept = image >= 0
+    return Detections(
+        image[kept], detections.boxes[kept], detections.name, "name", labels.frames
+    ), notes
+
+
 def _by_name(
     detections: Detections, labels: Annotations, scored: np.ndarray
 ) -> tuple[np.ndarray, list[str]]:

@@ -11,6 +11,9 @@ from msped_core.boxes import as_boxes
 from msped_core.errors import InputError
 from msped_eval.frames import frame_name
 
+MOSTLY_VISIBLE = 0.65  # Down to this share, an occlusion is only partial.
+OBJECT_COLUMNS = ("labels", "boxes", "occlusion", "visible", "ignore", "angle")
+
 
 class Labelled(NamedTuple):
     """One object, with the fields of a row of bbGt text."""
@@ -23,13 +26,20 @@ class Labelled(NamedTuple):
     angle: float = 0
 
 
+def occlusion_level(box: Sequence[float], visible: Sequence[float]) -> int:
+    """0, 1 or 2 for none, partial or heavy, where labels give only the visible part."""
+    area, seen = box[2] * box[3], visible[2] * visible[3]
+    return (seen < area) + (seen < area and seen / area < MOSTLY_VISIBLE)
+
+
 @dataclass(frozen=True, eq=False)
 class Annotations:
     """The objects in a list of `frames`, as parallel arrays with one row for each object.
 
     `image` is the object's place in `frames`, and `name` is that of the label set. `prefiltered`
     marks labels to which a protocol has already been applied. `image_ids` are the frames' numbers
-    in a COCO file.
+    in a COCO file. A data set adds each frame's `sizes` (width, height) and `times` (day or night),
+    and the names of its usual `protocols`.
     """
 
     frames: tuple[str, ...]
@@ -43,6 +53,9 @@ class Annotations:
     name: str = "labels in memory"
     prefiltered: bool = False
     image_ids: tuple[int | str, ...] | None = None
+    sizes: np.ndarray | None = None
+    times: tuple[str | None, ...] | None = None
+    protocols: tuple[str, ...] = ()
 
     @classmethod
     def from_objects(cls, frames: Mapping[str, Sequence[Labelled]]) -> "Annotations":
@@ -97,11 +110,20 @@ class Annotations:
         renumbered[chosen] = np.arange(len(chosen))
         rows = np.flatnonzero(renumbered[self.image] >= 0)
         rows = rows[np.argsort(renumbered[self.image[rows]], kind="stable")]
-        columns = ("labels", "boxes", "occlusion", "visible", "ignore", "angle")
         return replace(
             self,
             frames=tuple(frames),
             image=renumbered[self.image[rows]],
             image_ids=self.image_ids and tuple(self.image_ids[place] for place in chosen),
-            **{column: getattr(self, column)[rows] for column in columns},
+            sizes=None if self.sizes is None else self.sizes[chosen],
+            times=self.times and tuple(self.times[place] for place in chosen),
+            **{column: getattr(self, column)[rows] for column in OBJECT_COLUMNS},
         )
+
+    def per_frame(self) -> list[list[Labelled]]:
+        """The objects of each frame."""
+        frames: list[list[Labelled]] = [[] for _ in self.frames]
+        columns = (getattr(self, column).tolist() for column in OBJECT_COLUMNS)
+        for image, *fields in zip(self.image.tolist(), *columns, strict=True):
+            frames[image].append(Labelled(*fields))
+        return frames

@@ -17,7 +17,7 @@ from msped_core.errors import InputError
 _SPECTRUM = r"(?:[/_](?:visible|lwir))?"
 _VIDEO = re.compile(r"set(\d\d)[/_]v(\d{3})(?:\.\w+)?$", re.IGNORECASE)
 _FRAME = re.compile(
-    rf"set(\d\d)[/_]v(\d{{3}}){_SPECTRUM}[/_]i(\d{{5}}){_SPECTRUM}(?:\.\w+)?$", re.IGNORECASE
+    rf"set(\d\d)[/_]v(\d{{3}}){_SPECTRUM}[/_]i(\d{{5}}){_SPECTRUM}(?:\.\w+){{0,2}}$", re.IGNORECASE
 )
 _DAY_SETS = {"set00", "set01", "set02", "set06", "set07", "set08"}
 
@@ -27,6 +27,7 @@ class Benchmark:
     """A test set. `lengths` gives the number of scored frames in each video of each set."""
 
     name: str
+    image_size: tuple[int, int]
     skip: int
     lengths: dict[int, list[int]]
     default_protocols: tuple[str, ...]
@@ -52,6 +53,7 @@ class Benchmark:
 
 KAIST = Benchmark(
     "kaist",
+    image_size=(640, 512),
     skip=20,
     lengths={
         6: [76, 134, 84, 214, 140],
@@ -65,6 +67,7 @@ KAIST = Benchmark(
 )
 CALTECH = Benchmark(
     "caltech",
+    image_size=(640, 480),
     skip=30,
     lengths={
         6: [61, 61, 59, 59] + [61] * 15,
@@ -121,10 +124,14 @@ def benchmark_of(frames: Sequence[str]) -> Benchmark | None:
     return KAIST if all(map(parse_frame, frames)) else None
 
 
-def in_subset(frames: Sequence[str], subset: str) -> np.ndarray:
-    """Which of the frames belong to ``all``, ``day`` or ``night``. KAIST's sets decide."""
+def in_subset(
+    frames: Sequence[str], subset: str, times: Sequence[str | None] | None = None
+) -> np.ndarray:
+    """Which of the frames belong to ``all``, ``day`` or ``night``; by default by KAIST's sets."""
     if subset == "all":
         return np.ones(len(frames), bool)
+    if times:
+        return np.array([time == subset for time in times], bool)
     for frame in frames:
         if not _FRAME.match(frame):
             raise InputError(

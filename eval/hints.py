@@ -39,5 +39,5 @@ def about_labels(labels: Annotations, protocol: Protocol, n_gt: int) -> Iterator
     if outside.sum() > len(labels.boxes) / 20:
         yield (
             f"{outside.sum():,} boxes lie beyond the borders of {protocol.name}, which is meant "
-            "for images 640 pixels wide, and are ignored. The protocol plain has no borders."
+            "for images 640 pixels wide, and are ignored. The protocol reasonable fits any size."
         )

@@ -20,6 +20,8 @@ _FINGERPRINTS = {
     "a8af1be218a22401": "caltech-test",
     "f63c91ae6f46739e": "caltech-test-reasonable",
     "8d81f261a35a286b": "caltech-test-new-reasonable",
+    "08c35bdd8a179598": "kaist-train-xml",
+    "6523b869fef8a16e": "citypersons-val",
 }
 _FILTERED_FOR = {
     ORIGINAL_REASONABLE: "devkit-reasonable",
@@ -45,6 +47,15 @@ def fingerprint(labels: Annotations) -> str:
     )
     content = "\n".join(labels.frames).encode() + table.astype("<f8").tobytes()
     return hashlib.sha256(content).hexdigest()[:16]
+
+
+def called(labels: Annotations, name: str) -> Annotations:
+    """Labels under the user's own name. A known set keeps its name, and no other can take it."""
+    if labels.name in _FINGERPRINTS.values():
+        return labels
+    if name.lower() in _FINGERPRINTS.values():
+        raise InputError(f"{labels.name} is not the published {name}. Choose another name.")
+    return replace(labels, name=name)
 
 
 def own_protocol(labels: Annotations) -> Protocol | None:
@@ -78,6 +89,8 @@ def caveat(labels: Annotations) -> str | None:
             "and occlusion levels come from neighbouring frames. Only devkit-reasonable and "
             "hwang-2015 rest wholly on published ground truth."
         )
+    if labels.name == "kaist-train-xml":
+        return "The XML release cuts boxes to whole pixels, so a few persons fall below a limit."
     if labels.prefiltered and labels.name not in _FILTERED_FOR:
         return "These labels are already filtered: the file decides who counts, not the protocol."
     return None

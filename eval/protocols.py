@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,9 @@ class Protocol:
         Objects with any other label are deleted, so a detection on one is a false positive.
     height_range, x_range, y_range, visible_range, occlusion:
         A person who fails one of these becomes an ignore region. Ranges include both ends.
+    border, image_size:
+        A person must keep this distance from every edge of the image. `image_size` (width, height)
+        serves where the labels do not know theirs.
     height_upper_exclusive:
         The rules of the Caltech driver: the upper height limit is exclusive, and the visible
         share is the plain ratio of areas, or infinite if there is no visible box.
@@ -33,6 +36,8 @@ class Protocol:
         The overlap that a match needs, and the lowest miss rate that enters the average.
     frames:
         ``all``, ``day`` or ``night``.
+    inferred:
+        The papers do not print these rules in full.
     """
 
     name: str = "custom"
@@ -42,6 +47,8 @@ class Protocol:
     height_upper_exclusive: bool = False
     x_range: Range = UNLIMITED
     y_range: Range = UNLIMITED
+    border: float | None = None
+    image_size: tuple[int, int] | None = None
     visible_range: Range | None = None
     occlusion: tuple[str, ...] | None = None
     gt_aspect_ratio: float | None = None
@@ -51,6 +58,7 @@ class Protocol:
     iou: float = 0.5
     miss_floor: float = 0
     frames: str = "all"
+    inferred: bool = field(default=False, compare=False)
 
     def __post_init__(self) -> None:
         check_choice("subset of frames", self.frames, ["all", "day", "night"])
@@ -100,18 +108,25 @@ def load_protocol(source: Protocol | StrPath | Mapping[str, Any]) -> Protocol:
 
 
 def _named(name: str) -> Protocol:
-    check_choice("protocol", name.lower(), PROTOCOLS)
-    return PROTOCOLS[name.lower()]
+    """Any protocol may end in -day or -night."""
+    base, _, subset = (name := name.lower()).rpartition("-")
+    if subset in ("day", "night") and base in PROTOCOLS:
+        return replace(PROTOCOLS[base], name=name, frames=subset)
+    check_choice("protocol", name, PROTOCOLS)
+    return PROTOCOLS[name]
 
 
 def _read_setting(key: str, value: Any) -> Any:
     if key in ("name", "frames"):
         expected, is_valid = "a word", isinstance(value, str)
-    elif key == "height_upper_exclusive":
+    elif key in ("height_upper_exclusive", "inferred"):
         expected, is_valid = "true or false", isinstance(value, bool)
     elif key in ("labels", "ignore_labels", "occlusion"):
         expected = "a list of words"
         is_valid = isinstance(value, list | tuple) and all(isinstance(word, str) for word in value)
+    elif key == "image_size":
+        expected = "[width, height]"
+        is_valid = isinstance(value, list | tuple) and [*map(_is_number, value)] == [True, True]
     elif key.endswith("_range"):
         expected = "[low, high], with null for no limit"
         if is_valid := isinstance(value, list | tuple) and len(value) == 2:
@@ -145,12 +160,14 @@ def _built_in() -> dict[str, Protocol]:
     unoccluded = replace(devkit, occlusion=("none",))
     # The thesis prints no protocol. These are the rules of the Caltech driver that it used.
     thesis = replace(kaist, y_range=(5, 475), gt_aspect_ratio=0.41, dt_aspect_ratio=0.41)
+    thesis = replace(thesis, inferred=True)
     thesis_50 = replace(thesis, height_range=(50, inf), dt_min_height=40)
     caltech = replace(
         thesis_50,
         ignore_labels=("person?", "people", "ignore"),
         occlusion=None,
         height_upper_exclusive=True,
+        inferred=False,
     )
     rules = {
         "devkit-reasonable": replace(devkit, height_range=(55, inf)),
@@ -180,6 +197,22 @@ def _built_in() -> dict[str, Protocol]:
         ),
         "plain": plain,
     }
+    # Fritz et al. print only 50 pixels and 35% occlusion. The rest is the thesis's, at any size.
+    anywhere = {
+        "x_range": UNLIMITED,
+        "y_range": UNLIMITED,
+        "border": 5,
+        "visible_range": (0.65, inf),
+    }
+    for subset in ("reasonable", "all"):
+        general = replace(rules[f"thesis-{subset}"], ignore_labels=plain.ignore_labels, **anywhere)  # type: ignore[arg-type]
+        rules |= {f"fritz-{subset}": general, subset: replace(general, inferred=False)}
+        for kind in ("citypersons", "cvc09", "msrs", "osu", "tokyo"):
+            size = (2048, 1024) if kind == "citypersons" else (640, 480)
+            rules[f"{kind}-{subset}"] = replace(general, image_size=size)
+    training = replace(plain, height_range=(50, inf), gt_aspect_ratio=0.41)
+    rules["thesis-train"] = replace(training, occlusion=("none",))
+    rules["citypersons-train"] = replace(training, visible_range=(0.7, inf))
     for name in ("devkit-reasonable", "hwang-2015", "thesis-reasonable"):
         for subset in ("day", "night"):
             rules[f"{name}-{subset}"] = replace(rules[name], frames=subset)

@@ -8,6 +8,7 @@ from msped_eval.result import Result
 from msped_eval.tables import Printed
 
 NEAR = 0.1  # In points of miss rate.
+NEAR_SHARE = 0.01  # Of a count.
 
 
 @dataclass(frozen=True)
@@ -59,31 +60,39 @@ class CountRow:
 
     name: str
     printed: tuple[int, ...]
-    obtained: tuple[int, ...]
+    obtained: tuple[int, ...] | None
     misprinted: bool = False
+    missing: tuple[str, ...] = ()
 
     @property
-    def difference(self) -> tuple[int, ...]:
+    def difference(self) -> tuple[int, ...] | None:
         """Obtained minus printed."""
+        if self.obtained is None:
+            return None
         return tuple(
             ours - theirs for ours, theirs in zip(self.obtained, self.printed, strict=True)
         )
 
     @property
     def verdict(self) -> str:
-        """``exact``, ``misprint`` or ``not reproduced``."""
-        if self.obtained == self.printed:
-            return "exact"
-        return "misprint" if self.misprinted else "not reproduced"
+        """``exact``, ``misprint``, ``near`` within `NEAR_SHARE`, or else ``not reproduced``."""
+        if self.difference is None:
+            return "not run"
+        if self.misprinted or not any(self.difference):
+            return "misprint" if any(self.difference) else "exact"
+        gaps = zip(self.difference, self.printed, strict=True)
+        is_near = all(abs(gap) <= NEAR_SHARE * printed for gap, printed in gaps)
+        return "near, not exact" if is_near else "not reproduced"
 
     def cells(self) -> list[str]:
         """Name, printed, obtained, difference and verdict, as text."""
         columns = self.printed, self.obtained, self.difference
-        return [self.name, *(" / ".join(f"{n:,}" for n in each) for each in columns), self.verdict]
+        texts = (" / ".join(f"{n:,}" for n in each) if each else "-" for each in columns)
+        return [self.name, *texts, self.verdict]
 
     def summary(self) -> dict[str, Any]:
         """The row, ready for JSON."""
-        keys = "name", "printed", "obtained", "difference", "verdict"
+        keys = "name", "printed", "obtained", "difference", "verdict", "missing"
         return {key: getattr(self, key) for key in keys}
 
 
@@ -100,22 +109,18 @@ class Report:
     @property
     def results(self) -> list[Result]:
         """The results of the miss rates that were computed."""
-        return [row.result for row in self._miss_rates if row.result]
+        return [row.result for row in self.rows if isinstance(row, MissRateRow) and row.result]
 
     @property
     def missing(self) -> dict[str, list[str]]:
         """For each reason why rows did not run, their methods."""
         methods: dict[str, list[str]] = {}
-        for row in self._miss_rates:
+        for row in self.rows:
             for reason in row.missing:
-                methods.setdefault(reason, []).append(row.printed.method)
+                methods.setdefault(reason, []).append(row.cells()[0])
         return methods
 
     def summary(self) -> dict[str, Any]:
         """The report, ready for JSON."""
         about = {"table": self.table, "title": self.title, "quantity": self.quantity}
         return about | {"rows": [row.summary() for row in self.rows], "notes": self.notes}
-
-    @property
-    def _miss_rates(self) -> list[MissRateRow]:
-        return [row for row in self.rows if isinstance(row, MissRateRow)]

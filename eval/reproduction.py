@@ -10,23 +10,28 @@ from msped_core.files import StrPath
 from msped_eval import label_sets
 from msped_eval.annotations import Annotations
 from msped_eval.architecture import count_report
+from msped_eval.census import Census
 from msped_eval.detections import Detections
-from msped_eval.formats.annotation_files import load_annotations
 from msped_eval.formats.detection_files import load_detections
 from msped_eval.frames import KAIST
+from msped_eval.loading import load_annotations
 from msped_eval.protocols import PROTOCOLS
 from msped_eval.reports import MissRateRow, Report
 from msped_eval.scoring import evaluate
-from msped_eval.tables import COMPARISONS, COUNTS, TABLES, Comparison, Printed
+from msped_eval.tables import CENSUSES, COMPARISONS, COUNTS, TABLES, Comparison, Printed
 
 
 def reproduce(
-    tables: Sequence[str] = (), data: StrPath | None = None, annotations: StrPath | None = None
+    tables: Sequence[str] = (),
+    data: StrPath | None = None,
+    annotations: StrPath | None = None,
+    datasets: Sequence[StrPath] = (),
 ) -> list[Report]:
     """Recompute the named `TABLES`, by default all. A missing file stops only its own rows.
 
     Published files are looked for in the folder `data`, and otherwise downloaded. `annotations`
-    are KAIST's official original test labels, for those who have them.
+    are KAIST's official original test labels, for those who have them. `datasets` are downloads
+    whose persons are to be counted.
     """
     for name in tables:
         check_choice("table", name, TABLES)
@@ -39,8 +44,10 @@ def reproduce(
         except MissingFileError as error:
             return str(error)
 
-    reports = []
+    reports, census = [], Census(data, datasets)
     for name in dict.fromkeys(tables or TABLES):
+        if name in CENSUSES:
+            reports.append(census.report(name))
         if name in COUNTS:
             reports.append(count_report(name))
         for comparison in COMPARISONS.get(name, ()):
@@ -51,9 +58,7 @@ def reproduce(
                 else MissRateRow(printed, missing=("No published detections were found.",))
                 for printed in comparison.rows
             ]
-            reports.append(
-                Report(name, comparison.title, "MR %", rows, notes + _remarks(comparison, rows))
-            )
+            reports.append(Report(name, comparison.title, "MR %", rows, notes + _remarks(rows)))
     return reports
 
 
@@ -98,7 +103,7 @@ def _row(
     return MissRateRow(printed, result, comparable=protocol.name == comparison.protocol)
 
 
-def _remarks(comparison: Comparison, rows: list[MissRateRow]) -> list[str]:
+def _remarks(rows: list[MissRateRow]) -> list[str]:
     ran = [row for row in rows if row.result]
     remarks = [row.result.caveat for row in ran[:1] if row.result]
     if ran and not ran[0].comparable:
@@ -107,7 +112,6 @@ def _remarks(comparison: Comparison, rows: list[MissRateRow]) -> list[str]:
             "neither confirm nor refute the printed ones, however close they come."
         )
     elif ran:
-        remarks.append(comparison.remark)
         remarks += [
             f"{row.printed.method}: {row.printed.remark}" for row in ran if row.printed.remark
         ]

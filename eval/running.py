@@ -1,4 +1,4 @@
-"""Runs a detector over image files."""
+"""Runs a detector over the frames of a data set."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,10 +10,9 @@ import numpy as np
 from msped_core.errors import InputError
 from msped_core.files import StrPath
 from msped_core.threads import parallel_map
+from msped_eval.annotations import Annotations
+from msped_eval.datasets import Frame
 from msped_eval.drawing import draw_pair, save_picture
-from msped_eval.formats.annotation_files import load_annotations
-from msped_eval.images import Limits, read_pair
-from msped_eval.pairs import ImagePair
 from msped_eval.protocols import load_protocol
 from msped_eval.scoring import default_protocols
 from msped_eval.selection import ground_truth
@@ -34,16 +33,13 @@ class Pictures:
     truth: Mapping[str, np.ndarray] = field(default_factory=dict)
     min_score: float = -np.inf
 
-    def path(self, pair: ImagePair) -> Path:
+    def path(self, frame: Frame) -> Path:
         """The picture's file. Its ending keeps it from replacing an input image."""
-        return self.folder / f"{pair.name.replace('/', '_')}.boxes.png"
+        return self.folder / f"{frame.name.replace('/', '_')}.boxes.png"
 
 
-def truth_by_frame(
-    annotations: StrPath, split: StrPath | None, protocol: StrPath | None, data: StrPath | None
-) -> dict[str, np.ndarray]:
+def truth_by_frame(labels: Annotations, protocol: StrPath | None) -> dict[str, np.ndarray]:
     """Rows of ``x, y, w, h, ignore`` for each frame; by default under the usual protocol."""
-    labels = load_annotations(annotations, split, data)
     rules = load_protocol(protocol) if protocol else default_protocols(labels)[0]
     image, boxes, ignore = ground_truth(labels, rules)
     rows = np.split(
@@ -52,24 +48,21 @@ def truth_by_frame(
     return dict(zip(labels.frames, rows, strict=True))
 
 
-def detect_pairs(
-    detector: Detector,
-    pairs: Sequence[ImagePair],
-    thermal_range: Limits | None = None,
-    pictures: Pictures | None = None,
+def detect_frames(
+    detector: Detector, frames: Sequence[Frame], pictures: Pictures | None = None
 ) -> Iterator[np.ndarray]:
-    """The boxes of each pair, in order. Frames are read as needed and shared among the threads."""
+    """The boxes of each frame, in order. They are read as needed and shared among the threads."""
 
-    def process(pair: ImagePair) -> np.ndarray:
-        visible, thermal = read_pair(pair.visible, pair.thermal, thermal_range)
+    def process(frame: Frame) -> np.ndarray:
+        visible, thermal = frame.images()
         try:
             boxes = detector.detect(visible, thermal)
         except InputError as error:
-            raise InputError(f"{pair.visible}: {error}") from None
+            raise InputError(f"{frame.location}: {error}") from None
         if pictures:
             shown = boxes[boxes[:, 4] >= pictures.min_score]
-            picture = draw_pair(visible, thermal, shown, pictures.truth.get(pair.name))
-            save_picture(pictures.path(pair), picture)
+            picture = draw_pair(visible, thermal, shown, pictures.truth.get(frame.name))
+            save_picture(pictures.path(frame), picture)
         return boxes
 
-    return parallel_map(process, pairs) if len(pairs) > 1 else map(process, pairs)
+    return parallel_map(process, frames) if len(frames) > 1 else map(process, frames)

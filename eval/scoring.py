@@ -9,9 +9,9 @@ from msped_core.files import StrPath
 from msped_eval import hints, label_sets
 from msped_eval.alignment import align
 from msped_eval.annotations import Annotations
-from msped_eval.formats.annotation_files import AnnotationSource, load_annotations
 from msped_eval.formats.detection_files import DetectionSource, load_detections
 from msped_eval.frames import benchmark_of, in_subset
+from msped_eval.loading import AnnotationSource, load_annotations
 from msped_eval.protocols import PROTOCOLS, Protocol, load_protocol
 from msped_eval.result import Result
 from msped_eval.selection import ground_truth, scored_detections
@@ -41,7 +41,7 @@ def evaluate(
     detections = load_detections(detections, data)
     label_sets.check_protocol(every_frame, protocol)
 
-    scored = in_subset(every_frame.frames, protocol.frames)
+    scored = in_subset(every_frame.frames, protocol.frames, every_frame.times)
     if not scored.any():
         raise InputError(f"{every_frame.name} has no {protocol.frames} frames to score.")
     labels = every_frame.select(list(compress(every_frame.frames, scored)))
@@ -54,7 +54,10 @@ def evaluate(
     notes += hints.about_detections(detections.boxes, matches)
     advice = [f"{detections.name}: {note}" for note in (*detections.notes, *notes)]
     advice += hints.about_labels(labels, protocol, int((~ignore).sum()))
-    caveat = label_sets.caveat(labels)
+    inferred = f"{protocol.name} is inferred: the papers print only part of their rules."
+    caveat = (
+        " ".join(filter(None, [label_sets.caveat(labels), inferred * protocol.inferred])) or None
+    )
     return Result(
         detections.name, labels.name, protocol, labels.frames, matches, (*advice,), caveat
     )
@@ -63,7 +66,8 @@ def evaluate(
 def default_protocols(labels: Annotations) -> list[Protocol]:
     """What a benchmark usually reports: for KAIST all, day and night under the devkit's rules."""
     benchmark = benchmark_of(labels.frames)
-    protocols = [
-        PROTOCOLS[name] for name in (benchmark.default_protocols if benchmark else ["plain"])
-    ]
-    return [protocol for protocol in protocols if in_subset(labels.frames, protocol.frames).any()]
+    names = labels.protocols or (benchmark.default_protocols if benchmark else ("plain",))
+    if labels.name == "citypersons-val":
+        names = ("citypersons-reasonable",)
+    protocols = [PROTOCOLS[name] for name in names]
+    return [each for each in protocols if in_subset(labels.frames, each.frames, labels.times).any()]

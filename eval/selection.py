@@ -3,7 +3,9 @@
 import numpy as np
 
 from msped_core.boxes import with_aspect_ratio
+from msped_core.errors import InputError
 from msped_eval.annotations import Annotations
+from msped_eval.frames import benchmark_of
 from msped_eval.protocols import OCCLUSION_LEVELS, Protocol, Range
 
 
@@ -43,19 +45,37 @@ def _within_limits(labels: Annotations, protocol: Protocol) -> np.ndarray:
         passes &= height < protocol.height_range[1]
     passes &= _within(x, protocol.x_range) & _within(x + width, protocol.x_range)
     passes &= _within(y, protocol.y_range) & _within(y + height, protocol.y_range)
+    if protocol.border is not None:
+        far = _image_sizes(labels, protocol) - protocol.border
+        near, sides = labels.boxes[:, :2], labels.boxes[:, 2:]
+        passes &= ((near >= protocol.border) & (near + sides <= far)).all(axis=1)
     if protocol.occlusion is not None:
         passes &= np.isin(labels.occlusion, list(map(OCCLUSION_LEVELS.index, protocol.occlusion)))
     if protocol.visible_range is not None:
-        share = _visible_share(labels, caltech_driver=protocol.height_upper_exclusive)
+        share = visible_share(labels, caltech_driver=protocol.height_upper_exclusive)
         passes &= _within(share, protocol.visible_range)
     return passes
+
+
+def _image_sizes(labels: Annotations, protocol: Protocol) -> np.ndarray:
+    """The width and height of each object's image."""
+    if labels.sizes is not None:
+        return labels.sizes[labels.image]
+    benchmark = benchmark_of(labels.frames)
+    if not (size := protocol.image_size or (benchmark and benchmark.image_size)):
+        raise InputError(
+            f"{protocol.name} needs the size of the images, which {labels.name} does not tell. "
+            "Pass the data set with --dataset, or a protocol file with image_size."
+        )
+    return np.array(size)
 
 
 def _within(values: np.ndarray, limits: Range) -> np.ndarray:
     return ~((values < limits[0]) | (values > limits[1]))
 
 
-def _visible_share(labels: Annotations, caltech_driver: bool) -> np.ndarray:
+def visible_share(labels: Annotations, caltech_driver: bool = False) -> np.ndarray:
+    """How much of each object is visible, by the rule of the text loader or of Caltech's driver."""
     with np.errstate(divide="ignore", invalid="ignore"):
         share = labels.visible[:, 2:].prod(axis=1) / labels.boxes[:, 2:].prod(axis=1)
     unmarked = ~labels.visible.any(axis=1)

@@ -1,7 +1,7 @@
 """The figures that the papers print. Nothing here is a result of ours."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,6 @@ class Comparison:
     labels: Literal["original", "improved"]
     protocol: str
     rows: tuple[Printed, ...]
-    remark: str = ""
 
 
 @dataclass(frozen=True)
@@ -35,6 +34,83 @@ class Counts:
     misprints: dict[str, str] = field(default_factory=dict)
 
 
+class Tally(NamedTuple):
+    """A printed number of `boxes` in so many `images` of a split.
+
+    The `rule` is the lowest height and the highest occlusion level, or a training protocol. The
+    labels are published ones, or else those of the user's download of this `kind`.
+    """
+
+    name: str
+    boxes: int
+    images: int
+    rule: tuple[int, int] | str
+    split: str = "test"
+    labels: str = ""
+    kind: str = ""
+
+
+_ORIGINAL, _IMPROVED = "kaist-test-original-reconstructed", "kaist-test-improved"
+_TRAIN = "kaist-train-xml"
+_CALTECH = (
+    Tally("Caltech test-Reasonable", 1_076, 4_024, (50, 1), labels="caltech-test"),
+    Tally("Caltech test-All", 2_590, 4_024, (20, 1), labels="caltech-test"),
+    Tally("Caltech train", 1_631, 4_250, (50, 0), "train", kind="caltech"),
+    Tally("Caltech train10x", 16_376, 42_782, (50, 0), "train10x", kind="caltech"),
+)
+_CVC = (
+    Tally("CVC-09 test-Reasonable", 1_018, 432, (50, 1), kind="cvc09"),
+    Tally("CVC-09 test-All", 1_052, 432, (20, 1), kind="cvc09"),
+    Tally("CVC-09 train", 1_482, 420, (50, 0), "train", kind="cvc09"),
+)
+# The thesis leaves heavy occlusion out of KAIST's counts, and Fritz et al. do not. They also
+# disagree on the images of CVC-09 train10x.
+CENSUSES = {
+    "thesis-4.2": (
+        "König 2017, Table 4.2: KAIST",
+        (
+            Tally("KAIST test-Reasonable", 1_639, 2_252, (50, 1), labels=_ORIGINAL),
+            Tally("KAIST test-All", 2_019, 2_252, (20, 1), labels=_ORIGINAL),
+            Tally("KAIST train", 1_394, 2_500, (50, 0), "train", _TRAIN),
+            Tally("KAIST train10x", 13_853, 25_086, (50, 0), "train10x", _TRAIN),
+        ),
+    ),
+    "thesis-4.3": ("König 2017, Table 4.3: Caltech", _CALTECH),
+    "thesis-4.4": (
+        "König 2017, Table 4.4: CVC-09",
+        (*_CVC, Tally("CVC-09 train10x", 15_058, 8_418, (50, 0), "train10x", kind="cvc09")),
+    ),
+    "fritz-figure-1": (
+        "Fritz et al. 2019, Figure 1: the data sets",
+        (
+            *_CALTECH,
+            Tally("Caltech test-Reasonable-new", 912, 4_024, (50, 1)),
+            Tally("Caltech test-All-new", 2_323, 4_024, (20, 1)),
+            Tally("Caltech train-new", 1_619, 4_250, (50, 0), "train"),
+            Tally("CityPersons val-Reasonable", 1_579, 500, (50, 1), labels="citypersons-val"),
+            Tally("CityPersons val-All", 1_954, 500, (20, 1), labels="citypersons-val"),
+            Tally(
+                "CityPersons train", 7_891, 2_975, "citypersons-train", "train", "", "citypersons"
+            ),
+            *_CVC,
+            Tally("CVC-09 train10x", 15_058, 4_209, (50, 0), "train10x", kind="cvc09"),
+            Tally("KAIST test-Reasonable", 1_831, 2_252, (50, 2), labels=_ORIGINAL),
+            Tally("KAIST test-All", 2_245, 2_252, (20, 2), labels=_ORIGINAL),
+            Tally("KAIST test-Reasonable-new", 2_039, 2_252, (50, 2), labels=_IMPROVED),
+            Tally("KAIST test-All-new", 3_390, 2_252, (20, 2), labels=_IMPROVED),
+            Tally("KAIST train", 1_748, 2_500, (50, 2), "train", _TRAIN),
+            Tally("KAIST train10x", 17_419, 25_086, (50, 2), "train10x", _TRAIN),
+            Tally("KAIST train-new", 16_509, 7_601, (50, 2), "train"),
+            Tally("OSU test-Reasonable", 234, 258, (50, 1)),
+            Tally("OSU test-All", 234, 258, (20, 1)),
+            Tally("OSU train", 527, 167, (50, 0), "train"),
+            Tally("OSU train10x", 5_315, 1_667, (50, 0), "train10x"),
+            Tally("Tokyo testval-Reasonable", 880, 785, (50, 1), "testval", kind="tokyo"),
+            Tally("Tokyo testval-All", 1_561, 785, (20, 1), "testval", kind="tokyo"),
+            Tally("Tokyo train", 1_093, 784, (50, 0), "train", kind="tokyo"),
+        ),
+    ),
+}
 _SHARED_LAYERS = {
     "conv1": (38_592, 128, 38_720),
     "conv2": (221_184, 256, 221_440),
@@ -107,7 +183,6 @@ COMPARISONS = {
                     "ACF+T+THOG", 54.40, "acf-t-thog", "section 7.2 prints 54.40, and 7.4 54.50."
                 ),
             ),
-            "The thesis does not print its whole protocol; thesis-reasonable is inferred.",
         ),
         Comparison(
             "The same detections on the improved labels, as printed in MLPD's README",
@@ -121,4 +196,4 @@ COMPARISONS = {
         ),
     ),
 }
-TABLES = [*COUNTS, *COMPARISONS]
+TABLES = [*CENSUSES, *COUNTS, *COMPARISONS]

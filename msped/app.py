@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from msped import net, output
+from msped import data, net, output
 from msped.convert import convert
 from msped.demo import demo
 from msped.detect import detect
@@ -25,6 +25,7 @@ app = typer.Typer(
 )
 for command in (demo, reproduce, evaluate, detect, convert):
     app.command()(command)
+app.add_typer(data.app, name="data")
 app.add_typer(net.app, name="net")
 app.command("list")(list_names)
 

@@ -4,16 +4,17 @@ import json
 import math
 import time
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from msped import options, output
+from msped import dataset_options, options, output
 from msped_core.errors import InputError
 
 if TYPE_CHECKING:
-    from msped_eval.pairs import ImagePair
+    from msped_eval.datasets import Dataset
 
 T = TypeVar("T")
 _IMAGES, _DETECTOR, _PICTURES = "Images", "Detector", "Pictures"
@@ -31,21 +32,22 @@ def detect(
         Path, typer.Option("--output", "-o", metavar="FILE", help="Where to write the detections.")
     ],
     visible: Annotated[
-        Path | None, _option(_IMAGES, "PATH", "A colour image, or a folder of them.")
+        Path | None, _option(_IMAGES, "PATH", "A colour image, a folder of them, or a video.")
     ] = None,
     thermal: Annotated[
-        Path | None, _option(_IMAGES, "PATH", "Its thermal image, or a folder with the same names.")
+        Path | None,
+        _option(_IMAGES, "PATH", "The thermal image, folder or video that goes with it."),
     ] = None,
-    dataset: Annotated[Path | None, _option(_IMAGES, "DIR", "A KAIST tree.")] = None,
+    dataset: Annotated[
+        Path | None, _option(_IMAGES, "DIR", "A data set as it was downloaded, or your own.")
+    ] = None,
     split: Annotated[
-        str | None, _option(_IMAGES, "NAME", "A list in the tree's imageSets, or a list file.")
+        str | None,
+        _option(_IMAGES, "NAME", "One of its splits, or a list file. The default is test."),
     ] = None,
-    thermal_range: Annotated[
-        tuple[float, float] | None,
-        _option(
-            _IMAGES, "LOW HIGH", "The thermal values that become 0 and 255, for 16-bit images."
-        ),
-    ] = None,
+    thermal_range: dataset_options.ThermalRange = None,
+    red: dataset_options.Red = False,
+    match_histogram: dataset_options.MatchHistogram = None,
     format: Annotated[
         str | None,
         typer.Option(
@@ -63,7 +65,7 @@ def detect(
         Path | None, _option(_PICTURES, "DIR", "Save each pair side by side, with its boxes.")
     ] = None,
     annotations: Annotated[
-        str | None, _option(_PICTURES, "SOURCE", "Labels to draw. The default is the tree's own.")
+        str | None, _option(_PICTURES, "SOURCE", "Labels to draw. The default is the data set's.")
     ] = None,
     protocol: Annotated[
         str | None, _option(_PICTURES, "NAME", "The rules that decide which are ignore regions.")
@@ -77,46 +79,53 @@ def detect(
     """Find persons in colour and thermal images with an ACF or LDCF model."""
     import piotr_port
     from msped_core import set_threads
-    from msped_eval import Detections, kaist, save_detections
+    from msped_eval import Detections, load_annotations, save_detections
     from msped_eval.formats.detection_files import check_output
-    from msped_eval.running import Pictures, detect_pairs, truth_by_frame
+    from msped_eval.running import Pictures, detect_frames, truth_by_frame
 
     set_threads(threads)
-    pairs = _pairs(visible, thermal, dataset, split)
-    names = [pair.name for pair in pairs]
-    check_output(names, file, format)
+    frames = _frames(visible, thermal, dataset, split, annotations, data)
+    frames = replace(frames, thermal_range=thermal_range)
+    frames = dataset_options.with_steps(frames, red, match_histogram)
+    check_output(frames.names, file, format)
+    frames.check_images()
     detector = piotr_port.load_detector(model, data).modify(**_settings(changes or []))
     pictures = None
     if draw:
         truth = {}
-        if annotations:
-            truth = truth_by_frame(annotations, split, protocol, data)
-        elif dataset and kaist.label_folders(dataset):
-            truth = truth_by_frame(dataset, split, protocol, data)
+        if frames.read_labels:
+            truth = truth_by_frame(frames.annotations, protocol)
+        elif annotations:
+            truth = truth_by_frame(load_annotations(annotations, data=data), protocol)
         pictures = Pictures(draw, truth, -math.inf if draw_above is None else draw_above)
 
     started = time.perf_counter()
-    boxes = _with_progress(detect_pairs(detector, pairs, thermal_range, pictures), len(pairs))
-    detections = Detections.from_frames(dict(zip(names, boxes, strict=True)), model)
+    boxes = _with_progress(detect_frames(detector, frames, pictures), len(frames))
+    detections = Detections.from_frames(dict(zip(frames.names, boxes, strict=True)), model)
     seconds = time.perf_counter() - started
     save_detections(detections, file, format)
     if as_json:
-        counts = {"n_images": len(pairs), "n_detections": len(detections.boxes)}
+        counts = {"n_images": len(frames), "n_detections": len(detections.boxes)}
         output.print_json({"model": model, "output": str(file), **counts, "seconds": seconds})
     else:
-        frames = f"{len(pairs):,} frame{'s' * (len(pairs) > 1)}"
-        print(f"Wrote {len(detections.boxes):,} detections in {frames} to {file} ({seconds:.1f} s)")
+        count = f"{len(frames):,} frame{'s' * (len(frames) > 1)}"
+        print(f"Wrote {len(detections.boxes):,} detections in {count} to {file} ({seconds:.1f} s)")
 
 
-def _pairs(
-    visible: Path | None, thermal: Path | None, dataset: Path | None, split: str | None
-) -> "list[ImagePair]":
-    from msped_eval.pairs import find_pairs, kaist_pairs
+def _frames(
+    visible: Path | None,
+    thermal: Path | None,
+    dataset: Path | None,
+    split: str | None,
+    annotations: str | None,
+    data: Path | None,
+) -> "Dataset":
+    from msped_eval.datasets import open_dataset, open_pairs
 
     if dataset and not (visible or thermal):
-        return kaist_pairs(dataset, split)
+        return open_dataset(dataset, split, annotations, data=data)
     if visible and not (dataset or split):
-        return find_pairs(visible, thermal)
+        return open_pairs(visible, thermal)
     raise InputError("Give either --visible, perhaps with --thermal, or --dataset with --split.")
 
 

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from msped import options, output
+from msped_core.errors import InputError
 
 
 def evaluate(
@@ -13,12 +14,16 @@ def evaluate(
         list[str], typer.Argument(help="Result files, folders, archives or published names.")
     ],
     annotations: Annotated[
-        str,
+        str | None,
         typer.Option(
             metavar="SOURCE",
-            help="Labels: a file, folder, archive, KAIST tree, or a name like kaist-test-improved.",
+            help="Labels: a file, a folder, an archive, or a name like kaist-test-improved.",
         ),
-    ],
+    ] = None,
+    dataset: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="A data set as it was downloaded, or your own."),
+    ] = None,
     protocol: Annotated[
         list[str] | None,
         typer.Option(
@@ -52,7 +57,12 @@ def evaluate(
     check_plot(plot, curves)
     protocols = [msped_eval.load_protocol(name) for name in protocol or ()]
     loaded = [msped_eval.load_detections(source, data) for source in detections]
-    labels = msped_eval.load_annotations(annotations, split, data, *protocols[:1])
+    if dataset:
+        labels = msped_eval.open_dataset(dataset, split, annotations, data=data).annotations
+    elif annotations:
+        labels = msped_eval.load_annotations(annotations, split, data, *protocols[:1])
+    else:
+        raise InputError("Say what to score against: --dataset, --annotations, or both.")
     rankings = scores.rank(loaded, labels, protocols or default_protocols(labels))
     scores.show(rankings, as_json, curves)
     if plot:

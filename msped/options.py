@@ -18,7 +18,7 @@ Split = Annotated[
     str | None,
     typer.Option(
         metavar="NAME",
-        help="The frames to use: a list in a KAIST tree's imageSets, or a list file.",
+        help="The frames to use: one of the data set's splits, or a list file.",
     ),
 ]
 OutputFolder = Annotated[

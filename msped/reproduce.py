@@ -22,6 +22,10 @@ def reproduce(
             metavar="SOURCE", help="KAIST's official original test labels, as .vbb or text files."
         ),
     ] = None,
+    datasets: Annotated[
+        list[Path] | None,
+        typer.Option("--dataset", metavar="DIR", help="A download to count. May be repeated."),
+    ] = None,
     data: options.Data = None,
     folder: options.OutputFolder = Path("msped-reproduce"),
     as_json: options.Json = False,
@@ -30,7 +34,7 @@ def reproduce(
     import msped_eval
     from msped_core.files import write_atomically
 
-    reports = msped_eval.reproduce(tables or (), data, annotations)
+    reports = msped_eval.reproduce(tables or (), data, annotations, datasets or ())
     if as_json:
         output.print_json([report.summary() for report in reports])
     else:

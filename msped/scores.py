@@ -46,8 +46,8 @@ def show(rankings: list[Ranking], as_json: bool, curves: Sequence[str] = ()) -> 
             ]
             steps = [f">{step}" for step in by_result[results[0]]]
             output.print_table(["Protocol", "Detections", *steps], [rows])
-        if results[0].caveat:
-            output.print_note(results[0].caveat)
+        for caveat in dict.fromkeys(result.caveat for result in results if result.caveat):
+            output.print_note(caveat)
     for hint in dict.fromkeys(hint for result in results for hint in result.hints):
         output.notice(f"Hint: {hint}")
 

@@ -88,11 +88,14 @@ def fetch(name: str, data: StrPath | None = None) -> Path:
     entry = registry()[name]
     if found := _find(entry, data or os.environ.get("MSPED_DATA")):
         return found
-    if not entry.repository:
-        raise MissingFileError(
-            f"{entry.file} is not in the data folder (--data or MSPED_DATA). {entry.origin}"
-        )
-    return _download(entry)
+    return download(name)
+
+
+def cache_folder() -> Path:
+    """``MSPED_CACHE``, or else msped's folder in the user's cache."""
+    from platformdirs import user_cache_path
+
+    return Path(os.environ.get("MSPED_CACHE") or user_cache_path("msped")).expanduser()
 
 
 def _find(entry: PublicFile, data: StrPath | None) -> Path | None:
@@ -111,13 +114,19 @@ def _find(entry: PublicFile, data: StrPath | None) -> Path | None:
     return None
 
 
-def _download(entry: PublicFile) -> Path:
+def download(name: str) -> Path:
+    """The path of a public file in the cache, to which it is downloaded if need be."""
     import pooch
 
-    folder = Path(os.environ.get("MSPED_CACHE") or pooch.os_cache("msped")).expanduser()
-    path = folder / entry.file
+    check_choice("public file", name, registry())
+    entry = registry()[name]
+    path = cache_folder() / entry.file
     if path.is_file() and _is_intact(path, entry):
         return path
+    if not entry.repository:
+        raise MissingFileError(
+            f"{entry.file} is not in the data folder (--data or MSPED_DATA). {entry.origin}"
+        )
     _log.info("Downloading %s (%s; terms: %s)", entry.name, entry.credit, entry.terms)
     pooch.get_logger().setLevel(logging.WARNING)
     downloader = pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS)

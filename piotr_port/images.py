@@ -20,10 +20,15 @@ def prepare_pair(
                 f"The visible image is {_size(visible)} but the thermal image is {_size(thermal)}. "
                 "A pair must be aligned and of one size."
             )
-        planes = _transposed(thermal)
-        thermal = amplify(planes[0].T if len(planes) == 1 else _gray(planes).T, gain)
+        thermal = amplify(gray_image(thermal), gain)
     planes = _transposed(visible)
     return (planes if len(planes) == 3 else planes.repeat(3, axis=0)).T, thermal
+
+
+def gray_image(image: np.ndarray) -> np.ndarray:
+    """One column-major plane from a grey or an RGB uint8 image."""
+    planes = _transposed(np.atleast_3d(image))
+    return (planes[0] if len(planes) == 1 else _gray(planes)).T
 
 
 def _transposed(image: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 
 import msped_eval
 import piotr_port
-from msped_eval.images import read_pair
+from msped_eval.datasets.images import read_pair
 
 DATA = Path(os.environ["MSPED_DATA"]).resolve() if os.environ.get("MSPED_DATA") else None
 OWN_DATA = Path(__file__).parent / "data"

@@ -1,89 +1,90 @@
-"""Loads labels from whatever holds them."""
+"""Reads label files of any format, recognised by their content."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-
-from numpy.typing import ArrayLike
 
 from msped_core.downloads import locate
 from msped_core.errors import InputError
 from msped_core.files import StrPath
 from msped_core.matfile import is_mat, read_mat
-from msped_eval import kaist, label_sets
+from msped_eval import label_cache, label_sets
 from msped_eval.annotations import Annotations, Labelled
-from msped_eval.formats import bbgt, cells, coco, kaist_xml, vbb
+from msped_eval.formats import bbgt, cells, citypersons, coco, vbb, xml_labels, yolo
 from msped_eval.formats.result_text import video_of
-from msped_eval.formats.sources import Member, by_frame, members
+from msped_eval.formats.sources import Member, by_frame, members, walk
 from msped_eval.frames import BENCHMARKS, CALTECH, KAIST, parse_frame, sampled_frames
 from msped_eval.protocols import Protocol
 
-AnnotationSource = Annotations | StrPath | Sequence[ArrayLike] | Mapping[str, ArrayLike]
+
+def read_source(
+    source: StrPath,
+    wanted: list[str] | None,
+    data: StrPath | None,
+    protocol: Protocol | None = None,
+    partial: bool = False,
+) -> Annotations:
+    """The `wanted` frames of a file, folder, archive or published name, perhaps as ``NAME=PATH``.
+
+    With `partial`, the result has whichever frames the source has, and may have others.
+    """
+    name, equals, rest = str(source).partition("=")
+    is_named = bool(equals) and not Path(source).exists()
+    path = locate(rest if is_named else source, "annotations", data)
+    files = [f"{path}/{each}" for each in walk(path)] if path.is_dir() else [os.fspath(path)]
+    labels = read_files(lambda: members(path), files, str(path), wanted, protocol)
+    labels = label_sets.called(labels, name) if is_named else labels
+    return labels.select(wanted) if wanted and not partial else labels
 
 
-def load_annotations(
-    source: AnnotationSource,
-    split: StrPath | None = None,
-    data: StrPath | None = None,
+def read_files(
+    list_members: Callable[[], list[Member]],
+    on_disk: Iterable[str],
+    name: str,
+    wanted: list[str] | None,
     protocol: Protocol | None = None,
 ) -> Annotations:
-    """Load labels from a file, a folder, an archive, a KAIST tree, a published name or arrays.
-
-    The format is recognised by content. `split` chooses and orders the frames: it is a list file,
-    or the name of one in the tree's imageSets. Without it, labels that include a benchmark's whole
-    test set stand for that test set. A published set is looked for in the folder `data`, and
-    otherwise downloaded. The `protocol` only matters for ``.vbb`` files of unknown videos, where
-    KAIST's rules take every 20th frame and Caltech's every 30th.
-    """
-    if not isinstance(source, str | os.PathLike):
-        labels = source if isinstance(source, Annotations) else Annotations.from_arrays(source)
-        return labels.select(kaist.split_frames(Path(), split) or ()) if split else labels
-
-    path = locate(source, "annotations", data)
-    wanted = kaist.split_frames(path, split)
-    folder = _label_folder(path, wanted) if kaist.is_tree(path) else path
-    labels = _read(members(folder), str(folder), wanted, protocol)
-    labels = replace(labels, name=label_sets.recognise(labels) or str(folder))
-    return labels.select(wanted) if wanted else labels
+    """Labels for those `wanted` frames that there are, under a known set's name or `name`."""
+    details = name, "\n".join(wanted or ()), protocol and protocol.occlusion is None
+    labels = label_cache.cached(
+        on_disk, details, lambda: _read(list_members(), name, wanted, protocol)
+    )
+    return replace(labels, name=label_sets.recognise(labels) or name)
 
 
-def _label_folder(root: Path, wanted: list[str] | None) -> Path:
-    """The first of a tree's label folders that covers the split."""
-    folders = kaist.label_folders(root)
-    if not folders:
-        raise InputError(f"{root} has no labels: expected a folder called annotations.")
-    for folder in folders[:-1]:
-        files = members(folder)
-        if wanted is None or video_of(files[0]) or by_frame(files).keys() >= set(wanted):
-            return folder
-    return folders[-1]
+def read_frame(member: Member) -> list[Labelled]:
+    """The objects in one frame's XML or bbGt text."""
+    data = member.read()
+    is_xml = data.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<")
+    is_xml |= not data.strip() and member.path.lower().endswith(".xml")  # Empty bbGt text is valid.
+    try:
+        return (xml_labels if is_xml else bbgt).read_objects(data, member.location)
+    except InputError as error:
+        if not yolo.is_yolo(data, member.location):
+            raise
+        raise InputError(f"{error} YOLO labels need their images: use --dataset.") from None
 
 
 def _read(
     files: list[Member], name: str, wanted: list[str] | None, protocol: Protocol | None
 ) -> Annotations:
-    first = files[0].read()
+    first, location = files[0].read(), files[0].location
     if not (is_mat(first) or coco.is_json(first)):
         named = by_frame(files)
-        frames = _frames_to_read(named, wanted, name) or list(named)
-        return Annotations.from_objects({frame: _read_frame(named[frame]) for frame in frames})
-    if is_mat(first) and "A" in (variables := read_mat(first, files[0].location)):
+        frames = _frames_to_read(named, wanted) or list(named)
+        return Annotations.from_objects({frame: read_frame(named[frame]) for frame in frames})
+    if is_mat(first) and "A" in (variables := read_mat(first, location)):
         return _read_videos(files, name, wanted, protocol)
     if len(files) > 1:
         raise InputError(
             f"{name} holds several kinds of labels. Name one, such as {files[0].path}."
         )
-    if is_mat(first):
-        return cells.read_annotations(variables, files[0].location)
-    return coco.read_annotations(first, files[0].location)
-
-
-def _read_frame(member: Member) -> list[Labelled]:
-    data = member.read()
-    is_xml = data.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<")
-    is_xml |= not data.strip() and member.path.lower().endswith(".xml")  # Empty bbGt text is valid.
-    return (kaist_xml if is_xml else bbgt).read_objects(data, member.location)
+    if not is_mat(first):
+        return coco.read_annotations(first, location)
+    return (citypersons if citypersons.holds_labels(variables) else cells).read_annotations(
+        variables, location
+    )
 
 
 def _read_videos(
@@ -102,8 +103,8 @@ def _read_videos(
             f for key in sorted(videos) for f in sampled_frames(key, len(videos[key].frames), skip)
         ]
 
-    frames = _frames_to_read(set(every(1)), wanted, name)
-    if frames is None:
+    frames = _frames_to_read(set(every(1)), wanted)
+    if not frames:
         by_rules = (CALTECH if protocol.occlusion is None else KAIST) if protocol else None
         frames = every(vbb.benchmark_of_videos(videos, by_rules).skip)
     objects = {}
@@ -113,16 +114,9 @@ def _read_videos(
     return Annotations.from_objects(objects)
 
 
-def _frames_to_read(
-    available: Collection[str], wanted: list[str] | None, name: str
-) -> Sequence[str] | None:
+def _frames_to_read(available: Collection[str], wanted: list[str] | None) -> Sequence[str]:
     """A test set that is there in full, so that it can be recognised; or else the split."""
     for frames in (benchmark.test_frames for benchmark in BENCHMARKS):
         if all(frame in available for frame in frames) and set(wanted or ()) <= set(frames):
             return frames
-    if missing := [frame for frame in wanted or () if frame not in available]:
-        raise InputError(
-            f"{name} has no labels for {missing[0]} ({len(missing)} such frames). "
-            "Choose a split that these labels cover."
-        )
-    return wanted
+    return [frame for frame in wanted or () if frame in available]

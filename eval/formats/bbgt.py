@@ -34,5 +34,5 @@ def format_objects(objects: list[Labelled]) -> str:
     lines = ["% bbGt version=3"]
     for label, box, occlusion, visible, ignore, angle in objects:
         numbers = (*box, occlusion, *visible, ignore, angle)
-        lines.append(" ".join([label, *(f"{number:g}" for number in numbers)]))
+        lines.append(" ".join([label, *(f"{number:.10g}" for number in numbers)]))
     return "\n".join(lines) + "\n"

@@ -9,7 +9,7 @@ import numpy as np
 from msped_core.boxes import as_boxes
 from msped_core.errors import InputError
 from msped_core.files import parse_json
-from msped_eval.annotations import Annotations, Labelled
+from msped_eval.annotations import Annotations, Labelled, occlusion_level
 from msped_eval.detections import Detections
 from msped_eval.frames import frame_name
 
@@ -40,7 +40,9 @@ def read_annotations(data: bytes, name: str) -> Annotations:
                 raise ValueError(f"image_id {entry['image_id']} is not among the images")
             label = str(categories[entry["category_id"]]) if categories else "person"
             objects[frames[entry["image_id"]]].append(_object(entry, _SYNONYMS.get(label, label)))
-        return replace(Annotations.from_objects(objects), image_ids=tuple(frames))
+        sizes = [(image.get("width"), image.get("height")) for image in images]
+        known = np.array(sizes, int) if all(map(all, sizes)) else None
+        return replace(Annotations.from_objects(objects), image_ids=tuple(frames), sizes=known)
     except _MALFORMED as error:
         raise _malformed(name, error, "an object with images and annotations") from None
 
@@ -67,6 +69,25 @@ def read_detections(data: bytes, name: str) -> Detections:
         raise _malformed(name, error, "a list of objects with image_id, bbox and score") from None
 
 
+def format_annotations(labels: Annotations) -> str:
+    """The file that `read_annotations` reads. ``image_id`` is the frame's position, from 0."""
+    images = [{"id": index, "file_name": frame} for index, frame in enumerate(labels.frames)]
+    for image, (width, height) in zip(
+        images, [] if labels.sizes is None else labels.sizes.tolist(), strict=False
+    ):
+        image |= {"width": width, "height": height}
+    names = list(dict.fromkeys(["person", *labels.labels]))
+    objects = ((index, each) for index, own in enumerate(labels.per_frame()) for each in own)
+    entries = [
+        {"id": number, "image_id": index, "category_id": names.index(label) + _PERSON, "bbox": box}
+        | {"area": box[2] * box[3], "iscrowd": int(ignore), "occlusion": int(occlusion)}
+        | ({"vis_bbox": visible} if any(visible) else {})
+        for number, (index, (label, box, occlusion, visible, ignore, _)) in enumerate(objects, 1)
+    ]
+    categories = [{"id": number, "name": name} for number, name in enumerate(names, _PERSON)]
+    return json.dumps({"images": images, "annotations": entries, "categories": categories}) + "\n"
+
+
 def format_detections(frames: list[np.ndarray], names: tuple[str, ...]) -> str:
     """One object for each detection. ``image_id`` is the frame's position, from 0."""
     entries = [
@@ -81,7 +102,8 @@ def format_detections(frames: list[np.ndarray], names: tuple[str, ...]) -> str:
 def _object(entry: dict[str, Any], label: str) -> Labelled:
     ignore = bool(float(entry.get("ignore") or entry.get("iscrowd") or 0))
     visible = entry.get("vis_bbox", (0, 0, 0, 0))
-    return Labelled(label, entry["bbox"], entry.get("occlusion") or 0, visible, ignore)
+    derived = occlusion_level(entry["bbox"], visible) if "vis_bbox" in entry else 0
+    return Labelled(label, entry["bbox"], entry.get("occlusion", derived) or 0, visible, ignore)
 
 
 def _persons(entries: list[dict[str, Any]]) -> tuple[list[dict[str, Any]], tuple[str, ...]]:

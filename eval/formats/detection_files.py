@@ -1,8 +1,6 @@
 """Loads detections from whatever holds them, and saves them in any format."""
 
-import io
 import os
-import zipfile
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,11 +10,11 @@ from numpy.typing import ArrayLike
 
 from msped_core.downloads import locate
 from msped_core.errors import InputError, check_choice
-from msped_core.files import StrPath, atomic, write_atomically
+from msped_core.files import StrPath, write_atomically
 from msped_core.matfile import is_mat, read_mat
 from msped_eval.detections import Detections
 from msped_eval.formats import cells, coco, result_text
-from msped_eval.formats.sources import Member, members
+from msped_eval.formats.sources import Member, members, write_files
 from msped_eval.formats.text import read_rows
 from msped_eval.frames import parse_frame
 
@@ -57,14 +55,22 @@ def save_detections(detections: DetectionSource, path: StrPath, format: str | No
     content = _render(load_detections(detections), _format_for(target, format))
     if not isinstance(content, dict):
         write_atomically(target, content)
-    elif target.suffix.lower() == ".zip":
-        write_atomically(target, _zipped(content))
-    else:
+        return
+    if target.suffix.lower() != ".zip":
         _check_replaceable(target, content)
-        with atomic(target) as folder:
-            for name, text in content.items():
-                (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                (folder / name).write_text(text, encoding="utf-8")
+    write_files(target, content)
+
+
+def losses(detections: Detections, format: str) -> list[str]:
+    """A sentence on each thing that `format` cannot hold."""
+    notes = []
+    if detections.frames and format in ("text", "mat"):
+        notes.append(f"{format} cannot hold the frames' names, only their positions.")
+    if format == "per-frame":
+        notes.append(
+            "per-frame is read back as the devkit reads it: with 4 decimals, scores with 8."
+        )
+    return notes
 
 
 def check_output(frames: Sequence[str], path: StrPath, format: str | None = None) -> None:
@@ -115,30 +121,25 @@ def _format_for(target: Path, format: str | None) -> str:
 
 
 def _render(detections: Detections, format: str) -> str | bytes | dict[str, str]:
+    if detections.keyed_by == "id" and format != "json":
+        raise InputError(f"{detections.name} has image ids, not positions. Give --annotations.")
     frames = detections.per_frame()
     if format == "json":
         return coco.format_detections(frames, detections.frames)
     if format in ("text", "mat"):
         if detections.keyed_by == "row":
-            raise InputError(f"{detections.name} does not tell its frames' positions for {format}.")
+            raise InputError(
+                f"{detections.name} does not tell its frames' positions. Give --annotations."
+            )
         if format == "mat":
             return cells.format_detections(frames)
         return result_text.format_table(dict(enumerate(frames)))
     if not detections.frames:
-        raise InputError(f"{detections.name} has no frame names, which {format} needs.")
-    for name in detections.frames:
-        if Path(name).is_absolute() or ".." in Path(name).parts:
-            raise InputError(f"The frame name {name!r} would lead out of the output folder.")
+        raise InputError(
+            f"{detections.name} has no frame names, which {format} needs. Give --annotations."
+        )
     write = result_text.format_frames if format == "per-frame" else result_text.format_videos
     return write(dict(zip(detections.frames, frames, strict=True)))
-
-
-def _zipped(files: dict[str, str]) -> bytes:
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, text in files.items():
-            archive.writestr(name, text)
-    return buffer.getvalue()
 
 
 def _check_replaceable(folder: Path, files: dict[str, str]) -> None:

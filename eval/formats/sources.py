@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from msped_core.errors import InputError
+from msped_core.files import atomic
 from msped_eval.frames import frame_name, in_file_order, parse_frame, parse_video
 
 MAX_BYTES = 2**31
@@ -42,18 +43,18 @@ def members(source: Path) -> list[Member]:
         ]
     else:
         data = _read(source)
-        with _reporting_damage(source):
+        with reporting_damage(source):
             if data.startswith((b"PK\x03\x04", b"PK\x05\x06")):
                 found = _zip_members(data, source)
             elif _is_tar(data):
-                found = _tar_members(data, source)
+                found = tar_members(io.BytesIO(data), source)
             else:
                 if data.startswith(b"\x1f\x8b"):
                     data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_BYTES + 1)
                     _check_size(source, len(data))
                 return [Member(source.name, str(source), lambda: data)]
 
-    found = [member for member in found if _is_data(member.path)]
+    found = [member for member in found if is_data(member.path)]
     found = [m for m in found if parse_frame(m.path) or parse_video(m.path)] or found
     if not found:
         raise InputError(f"{source} holds no file that ends in {', '.join(_DATA_SUFFIXES)}.")
@@ -75,6 +76,22 @@ def by_frame(files: list[Member]) -> dict[str, Member]:
     return {name: named[name] for name in in_file_order(named)}
 
 
+def write_files(target: Path, files: dict[str, str]) -> None:
+    """Write texts by their paths: as a folder, or as an archive if `target` ends in ``.zip``."""
+    for name in files:
+        if Path(name).is_absolute() or ".." in Path(name).parts:
+            raise InputError(f"The frame name {name!r} would lead out of the output folder.")
+    with atomic(target) as draft:
+        if target.suffix.lower() == ".zip":
+            with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
+                for name, text in files.items():
+                    archive.writestr(name, text)
+            return
+        for name, text in files.items():
+            (draft / name).parent.mkdir(parents=True, exist_ok=True)
+            (draft / name).write_text(text, encoding="utf-8")
+
+
 def walk(folder: Path) -> list[str]:
     """The sorted paths, relative to `folder`, of all files below it that are not hidden."""
     paths: list[str] = []
@@ -84,9 +101,9 @@ def walk(folder: Path) -> list[str]:
             children.clear()
             continue
         seen.add(real)
-        children[:] = sorted(child for child in children if not _is_hidden(child))
+        children[:] = sorted(child for child in children if not is_hidden(child))
         prefix = Path(parent).relative_to(folder).as_posix() + "/"
-        paths += [(prefix + name).removeprefix("./") for name in names if not _is_hidden(name)]
+        paths += [(prefix + name).removeprefix("./") for name in names if not is_hidden(name)]
         _check_size(folder, 0, len(paths))
     return sorted(paths)
 
@@ -95,14 +112,16 @@ def _raise(error: OSError) -> None:
     raise error
 
 
-def _is_hidden(name: str) -> bool:
+def is_hidden(name: str) -> bool:
+    """Whether a file or a folder is one that systems leave behind."""
     return name.startswith((".", "~$", "__MACOSX")) and name != "."
 
 
-def _is_data(path: str) -> bool:
+def is_data(path: str) -> bool:
+    """Whether a file in a folder may hold labels or detections."""
     parts = path.split("/")
     stem, suffix = posixpath.splitext(parts[-1].lower())
-    return suffix in _DATA_SUFFIXES and stem not in _NOT_DATA and not any(map(_is_hidden, parts))
+    return suffix in _DATA_SUFFIXES and stem not in _NOT_DATA and not any(map(is_hidden, parts))
 
 
 def _read(path: str | Path) -> bytes:
@@ -120,11 +139,14 @@ def _check_size(source: str | Path, size: int, count: int = 1) -> None:
 
 
 @contextmanager
-def _reporting_damage(source: Path) -> Iterator[None]:
+def reporting_damage(source: Path | str) -> Iterator[None]:
+    """Turn the errors of a broken archive into one message."""
     try:
         yield
     except (*_DAMAGE, RuntimeError) as error:  # RuntimeError: a password or an unknown method.
-        raise InputError(f"{source} cannot be unpacked ({error}). Copy or pack it again.") from None
+        raise InputError(
+            f"{source} cannot be read or unpacked ({error}). Copy or pack it again."
+        ) from None
 
 
 def _zip_members(data: bytes, source: Path) -> list[Member]:
@@ -133,7 +155,7 @@ def _zip_members(data: bytes, source: Path) -> list[Member]:
     _check_size(source, sum(entry.file_size for entry in entries), len(entries))
 
     def read(entry: zipfile.ZipInfo) -> bytes:
-        with _reporting_damage(source):
+        with reporting_damage(source):
             return archive.read(entry)
 
     return [
@@ -149,10 +171,14 @@ def _is_tar(data: bytes) -> bool:
     return data[257:262] == b"ustar" or (packed and tarfile.is_tarfile(io.BytesIO(data)))
 
 
-def _tar_members(data: bytes, source: Path) -> list[Member]:
+def tar_members(packed: Path | io.BytesIO, source: Path | str) -> list[Member]:
     """A compressed tar file can only be read from start to end, so all of it is read at once."""
     found, size = [], 0
-    with tarfile.open(fileobj=io.BytesIO(data)) as archive:
+    with (
+        tarfile.open(packed)
+        if isinstance(packed, Path)
+        else tarfile.open(fileobj=packed) as archive
+    ):
         for count, entry in enumerate(archive, 1):
             size += entry.size
             _check_size(source, size, count)

@@ -5,6 +5,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from msped_core.downloads import registry
+from msped_eval.tables import COUNTS
 
 PUBLISHED = ["fusion-rpn-bf", "halfway-fusion", "acf-t-thog"]
 PUBLIC_LABELS = ["kaist-test-improved", "kaist-test-original-reasonable"]
@@ -96,8 +97,7 @@ def test_the_tables_about_nets_need_no_download(run):
     assert reports["thesis-6.3"][-1]["obtained"][-1] == 138_357_544
     assert reports["thesis-6.4"][-1]["obtained"][-1] == 17_102_198
     assert [row["obtained"] for row in reports["thesis-features"]] == [[50_176], [75_264], [75_264]]
-    del reports["thesis-summary"]
-    others = [row for rows in reports.values() for row in rows if row["verdict"] != "exact"]
+    others = [row for table in COUNTS for row in reports[table] if row["verdict"] != "exact"]
     assert [(row["name"], row["obtained"], row["verdict"]) for row in others] == [
         ("conv-prop", [228, 16], "misprint")
     ]

@@ -7,7 +7,7 @@ import piotr_port as pp
 from msped_core import InputError
 from msped_core.boxes import overlap
 from msped_core.downloads import names
-from msped_eval.images import read_pair
+from msped_eval.datasets.images import read_pair
 from tests.made_up import resave_as_7_3, warm_figure, warm_figure_model
 from tests.reference import golden, model, pair
 

@@ -91,8 +91,9 @@ def test_a_tree_gives_the_labels_that_cover_the_split(write):
     write("kaist/imageSets/two.txt", f"frame\r\n{FRAMES[2]}\r\n{FRAMES[0]}\r\n\r\n")
     assert len(load_annotations("kaist", "one").boxes) == 0
     assert load_annotations("kaist", "two").frames == (FRAMES[2], FRAMES[0])
-    with pytest.raises(InputError, match="choose a split with --split: one, two"):
-        load_annotations("kaist")
+    assert list(load_annotations("kaist").frames) == FRAMES  # The test split, by its rule.
+    with pytest.raises(InputError, match="has no split three"):
+        load_annotations("kaist", "three")
 
 
 def test_coco_ids_need_not_be_positions(write):
@@ -171,7 +172,7 @@ def test_saving_never_replaces_other_files(write):
         ("1,2,3,4,5,6".encode("utf-16"), "save it as UTF-8"),
         ('[{"image_id": 0, "bbox": [1, 2, 3, 4]}]', "'score' is missing"),
         ("[" * 100_000, "nested too deeply"),
-        (b"PK\x03\x04 and no more", "cannot be unpacked"),
+        (b"PK\x03\x04 and no more", "cannot be read or unpacked"),
     ],
     ids=lambda value: str(value)[:20],
 )

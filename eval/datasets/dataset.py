@@ -1,0 +1,146 @@
+"""The one interface of all data sets: a sequence of labelled frames, read on demand."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, overload
+
+import numpy as np
+
+from msped_core.errors import InputError, MissingFileError
+from msped_core.threads import parallel_map
+from msped_eval.annotations import Annotations
+from msped_eval.datasets.images import Limits, Pair, check_sizes, combine
+from msped_eval.datasets.pictures import Picture
+
+Step = Callable[[np.ndarray, np.ndarray | None], Pair]
+
+
+class Entry(NamedTuple):
+    """Where one frame's images are. `missing` says why one that should be there is not."""
+
+    name: str
+    visible: Picture | None
+    thermal: Picture | None = None
+    video: str = ""
+    time: str | None = None
+    missing: str = ""
+
+
+@dataclass(frozen=True)
+class Frame:
+    """One frame. Nothing is read until `images` or one of the label columns is asked for."""
+
+    dataset: "Dataset"
+    index: int
+
+    @property
+    def name(self) -> str:
+        """Such as ``set06/V000/I00019``."""
+        return self._entry.name
+
+    @property
+    def video(self) -> str:
+        """The name that neighbouring frames share. A single image is a video of its own."""
+        return self._entry.video or self.name
+
+    @property
+    def time(self) -> str | None:
+        """``day``, ``night``, or None if the data set does not tell."""
+        return self._entry.time
+
+    @property
+    def location(self) -> str:
+        """Where its first image is."""
+        return str(self._entry.visible or self._entry.thermal)
+
+    def images(self) -> Pair:
+        """The colour image and the thermal one or None, as uint8, after the data set's steps.
+
+        In a set that is only thermal, the thermal image also stands for the colour one.
+        """
+        if self._entry.missing:
+            raise MissingFileError(self._entry.missing)
+        pair = combine(self._entry.visible, self._entry.thermal, self.dataset.thermal_range)
+        for step in self.dataset.steps:
+            pair = step(*pair)
+        return pair
+
+    boxes = property(lambda self: self._column("boxes"), doc="Rows of x, y, w, h.")
+    labels = property(lambda self: self._column("labels"), doc="Each box's label.")
+    occlusion = property(lambda self: self._column("occlusion"), doc="Each box's level.")
+    ignore = property(lambda self: self._column("ignore"), doc="Each box's ignore flag.")
+
+    @property
+    def _entry(self) -> Entry:
+        return self.dataset.entries[self.index]
+
+    def _column(self, name: str) -> np.ndarray:
+        labels = self.dataset.annotations
+        start, end = labels.image.searchsorted([self.index, self.index + 1])
+        return getattr(labels, name)[start:end]
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset(Sequence[Frame]):
+    """One `split` of a data set of some `kind`, such as ``kaist`` or ``msrs``.
+
+    `thermal_range` gives the stored thermal values that become 0 and 255, and `steps` change each
+    pair after it is read. `training_protocol` names the rules for which persons to train on.
+    """
+
+    kind: str
+    split: str
+    entries: Sequence[Entry]
+    read_labels: Callable[[], Annotations] | None = None
+    training_protocol: str = "thesis-train"
+    thermal_range: Limits | None = None
+    steps: tuple[Step, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    @overload
+    def __getitem__(self, index: int) -> Frame: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> list[Frame]: ...
+
+    def __getitem__(self, index: int | slice) -> Frame | list[Frame]:
+        chosen = range(len(self))[index]
+        return Frame(self, chosen) if isinstance(chosen, int) else [Frame(self, i) for i in chosen]
+
+    def __repr__(self) -> str:
+        return f"<{self.kind}, split {self.split}: {len(self):,} frames>"
+
+    @property
+    def names(self) -> list[str]:
+        """The frames' names, in order."""
+        return [entry.name for entry in self.entries]
+
+    @cached_property
+    def annotations(self) -> Annotations:
+        """The labels of all frames, as `evaluate` takes them."""
+        if self.read_labels is None:
+            raise InputError(f"No labels were found for this {self.kind} data. Give --annotations.")
+        times = tuple(entry.time for entry in self.entries)
+        labels = self.read_labels().select(self.names)
+        return replace(labels, times=times if all(times) else None)
+
+    def then(self, step: Step) -> "Dataset":
+        """The same frames with one more step, such as a `HistogramMatching` or `red_channel`."""
+        return replace(self, steps=(*self.steps, step))
+
+    def check_images(self) -> None:
+        """Name an image that is missing, or a pair of two sizes, without decoding anything."""
+        if missing := [entry.missing for entry in self.entries if entry.missing]:
+            raise MissingFileError(f"{missing[0]} Frames with such a gap: {len(missing):,}.")
+
+        def check(entry: Entry) -> None:
+            if entry.visible and entry.thermal:
+                check_sizes(
+                    entry.visible, entry.visible.size(), entry.thermal, entry.thermal.size()
+                )
+
+        for _ in parallel_map(check, self.entries):
+            pass

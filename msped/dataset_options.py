@@ -1,0 +1,39 @@
+"""The options that choose frames and say how to read them."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from msped_eval.datasets import Dataset
+
+Root = Annotated[
+    Path, typer.Argument(help="A data set as it was downloaded, or a folder of your own.")
+]
+Labels = Annotated[
+    str | None,
+    typer.Option(
+        metavar="SOURCE",
+        help="Other labels than the data set's own, perhaps as NAME=PATH; or masks, or boxes.",
+    ),
+]
+ThermalRange = Annotated[
+    tuple[float, float] | None,
+    typer.Option(metavar="LOW HIGH", help="The thermal values that become 0 and 255, for 16 bits."),
+]
+Red = Annotated[
+    bool, typer.Option("--red", help="Use the red channel as thermal, as CaltechR does.")
+]
+MatchHistogram = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Match thermal images to this `msped data histogram`."),
+]
+
+
+def with_steps(dataset: "Dataset", red: bool, histogram: Path | None = None) -> "Dataset":
+    """The data set with the steps that were asked for."""
+    from msped_eval.datasets import HistogramMatching, red_channel
+
+    dataset = dataset.then(red_channel) if red else dataset
+    return dataset.then(HistogramMatching.load(histogram)) if histogram else dataset

@@ -1,0 +1,126 @@
+"""Users' own folders and videos, and the steps that change a data set's images."""
+
+import json
+import shutil
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from msped_core.errors import InputError, MissingFileError
+from msped_eval import open_dataset
+from msped_eval.datasets import HistogramMatching, open_pairs
+from tests.datasets.files import bbgt, image
+
+VOC = (
+    "<annotation><object><name>Person</name><bndbox><xmin>17</xmin><ymin>13</ymin>"
+    "<xmax>33</xmax><ymax>37</ymax></bndbox></object></annotation>"
+)
+COCO = {
+    "images": [{"id": 5, "file_name": "visible/a.png"}],
+    "annotations": [{"image_id": 5, "category_id": 1, "bbox": [17, 13, 16, 24]}],
+    "categories": [{"id": 1, "name": "person"}],
+}
+
+
+@pytest.fixture
+def own(write):
+    write("own/visible/a.png", image(10))
+    write("own/thermal/a.PNG", image(20, depth=1))
+    for stray in (".DS_Store", "Thumbs.db", "visible/._a.png"):
+        write(f"own/{stray}", b"\x00\xff")
+    return Path("own")
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("labels/a.txt", "0 0.375 0.5 0.25 0.5\n"),
+        ("labels/a.TXT", "\ufeff\r\n0\t0.375\t0.5\t0.25\t0.5\r\n\r\n"),
+        ("labels/a.txt", "class;x;y;w;h\n0;0,375;0,5;0,25;0,5\n"),
+        ("labels/a.txt", bbgt((17, 13, 16, 24))),
+        ("Annotations/a.xml", VOC),
+        ("labels.json", json.dumps(COCO)),
+    ],
+)
+@pytest.mark.parametrize("zipped", [False, True])
+def test_every_label_format_gives_the_same_frame(own, write, name, content, zipped):
+    write(own / name, content)
+    (frame,) = open_dataset(shutil.make_archive("mine", "zip", own) if zipped else own)
+    assert (frame.labels.tolist(), frame.boxes.tolist()) == (["person"], [[17, 13, 16, 24]])
+    assert [each.max() for each in frame.images()] == [10, 20]
+
+
+def test_real_yolo_files_give_their_source_boxes_plus_one(data):
+    facts = json.loads((data / "formats/kaist-yolo/facts.json").read_text())
+    frames = open_dataset(data / "formats/kaist-yolo")
+    assert len(frames) == len(facts)
+    for frame, name in zip(frames, sorted(facts), strict=True):
+        expected = np.reshape(facts[name]["class_x_y_w_h_pixels"], (-1, 5))[:, 1:]
+        np.testing.assert_allclose(frame.boxes - (1, 1, 0, 0), expected, atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"visible/b.png": image()}, "b.png has no partner"),
+        ({"visible/b.png": image(), "thermal/b.png": image(size=(32, 24))}, "thermal/b.png"),
+    ],
+)
+def test_a_bad_pair_is_named_before_the_model_is_even_loaded(own, write, refused, files, message):
+    for name, content in files.items():
+        write(own / name, content)
+    assert message in refused("detect", "absent.mat", "--dataset", own, "-o", "boxes.txt")
+
+
+def test_a_label_for_no_image_is_named(own, write):
+    write(own / "labels/b.txt", "0 0.5 0.5 0.1 0.1")
+    with pytest.raises(InputError, match=r"b\.txt labels no image"):
+        open_dataset(own)[0].boxes  # noqa: B018
+
+
+def test_a_listed_frame_without_images_is_named(own, write):
+    write(own / "test.txt", "a\nb7\n")
+    with pytest.raises(MissingFileError, match="b7, but no image"):
+        open_dataset(own).check_images()
+
+
+def test_sixteen_bits(write):
+    write("own/rgb/a.bmp", image(kind=".bmp"))
+    write("own/ir/a.tiff", image(7200, depth=1, kind=".tiff", dtype=np.uint16))
+    assert open_dataset("own", thermal_range=(7000, 8000))[0].images()[1].max() == 51
+
+
+def test_a_pair_of_videos():
+    for name, levels in {"rgb": [0, 50, 100], "ir": [100, 150, 200], "short": [0]}.items():
+        writer = cv2.VideoWriter(f"{name}.avi", cv2.VideoWriter.fourcc(*"MJPG"), 20, (64, 48))
+        for level in levels:
+            writer.write(np.full((48, 64, 3), level, np.uint8))
+        writer.release()
+    frames = open_pairs("rgb.avi", "ir.avi")
+    levels = [[each.mean() for each in frames[index].images()] for index in (2, 0)]
+    np.testing.assert_allclose(levels, [[100, 200], [0, 100]], atol=3)
+    with pytest.raises(InputError, match=r"has 3 frames, but short\.avi has 1"):
+        open_pairs("rgb.avi", "short.avi")
+
+
+@given(arrays(np.uint8, (6, 7)), st.integers(0, 200))
+def test_matching_undoes_a_change_of_brightness(thermal, offset):
+    thermal = thermal // 5
+    matching = HistogramMatching(np.bincount(thermal.ravel(), minlength=256) / thermal.size)
+    np.testing.assert_array_equal(matching(None, thermal + np.uint8(offset))[1], thermal)
+
+
+def test_a_reference_is_an_average_and_can_be_saved(own, write, run):
+    write(own / "visible/b.png", image(size=(8, 8)))
+    write(own / "thermal/b.png", image(200, size=(8, 8), depth=1))
+    run("data", "histogram", own, "-o", "reference.json")
+    matching = HistogramMatching.load("reference.json")
+    assert matching.histogram[[20, 200]].tolist() == [0.5, 0.5]
+    assert matching(None, np.uint8([[1, 2]]))[1].tolist() == [[20, 200]]
+    with pytest.raises(InputError, match="format version 2"):
+        HistogramMatching.load(write("new.json", '{"msped_format": 2, "histogram": []}'))
