@@ -93,8 +93,14 @@ def sampled_frames(video: str, length: int, skip: int) -> list[str]:
 
 def parse_frame(path: str) -> tuple[str, int] | None:
     """The video and the index of the frame that `path` ends in, if it does."""
+    name = video_frame_name(path)
+    return (name[:10], int(name[12:])) if name else None
+
+
+def video_frame_name(path: str) -> str | None:
+    """The same as a name, such as ``set06/V000/I00019``."""
     found = _FRAME.search(path.replace("\\", "/"))
-    return (f"set{found[1]}/V{found[2]}", int(found[3])) if found else None
+    return f"set{found[1]}/V{found[2]}/I{found[3]}" if found else None
 
 
 def parse_video(path: str) -> str | None:
@@ -105,8 +111,8 @@ def parse_video(path: str) -> str | None:
 
 def frame_name(path: str, full_path: str = "") -> str:
     """The name of the frame that a file is about. Its set and video may lie in `full_path`."""
-    if parsed := parse_frame(full_path or path):
-        return video_frame(*parsed)
+    if name := video_frame_name(full_path or path):
+        return name
     stem, extension = splitext(path)
     return stem if extension[1:].isalpha() else path
 
@@ -124,6 +130,11 @@ def benchmark_of(frames: Sequence[str]) -> Benchmark | None:
     return KAIST if all(map(parse_frame, frames)) else None
 
 
+def kaist_time(frame: str) -> str:
+    """``day`` or ``night``, by the frame's set."""
+    return "day" if frame[:5] in _DAY_SETS else "night"
+
+
 def in_subset(
     frames: Sequence[str], subset: str, times: Sequence[str | None] | None = None
 ) -> np.ndarray:
@@ -138,4 +149,4 @@ def in_subset(
                 f"Frame {frame!r} has no KAIST name such as set06/V000/I00019, so it is neither "
                 "day nor night. Use a protocol for all frames."
             )
-    return np.array([(frame[:5] in _DAY_SETS) == (subset == "day") for frame in frames], bool)
+    return np.array([kaist_time(frame) == subset for frame in frames], bool)

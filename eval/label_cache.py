@@ -7,6 +7,8 @@ import zipfile
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
+from itertools import chain
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
@@ -22,15 +24,16 @@ _TICK_NS, _COARSE_TICK_NS = 20_000_000, 2_000_000_000
 def cached(files: Iterable[str], details: object, read: Callable[[], Annotations]) -> Annotations:
     """``read()``, or what it gave before for the same `details` and the very same `files`."""
     files = list(files)
-    stamps = [(s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in map(os.stat, files)]
+    stamp = attrgetter("st_size", "st_mtime_ns", "st_ctime_ns")
+    stamps = np.fromiter(chain.from_iterable(map(stamp, map(os.stat, files))), np.int64)
     key = hashlib.sha256(repr((_readers(), os.getcwd(), details, "\n".join(files))).encode())
-    key.update(np.array(stamps, np.int64).tobytes())
+    key.update(stamps.tobytes())
     path = cache_folder() / "labels" / f"{key.hexdigest()[:32]}.npz"
     with suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
         return _load(path)
 
     started = time.monotonic()
-    newest = max((stamp[2] for stamp in stamps), default=0)
+    newest = int(stamps[2::3].max(initial=0))
     # Within one tick of the file system's clock, a second edit would leave the same stamp.
     is_settled = time.time_ns() - newest > (_TICK_NS if newest % 10**9 else _COARSE_TICK_NS)
     labels = read()

@@ -32,10 +32,7 @@ class CityPersons(Layout):
         if split not in self._label_files:
             return None
         names = self._read(split).frames
-        return [
-            pair_up(name, self._images, {}, self.root)._replace(video=name.split("_")[0])
-            for name in names
-        ]
+        return [pair_up(name, self._images, {}, self.root, name.split("_")[0]) for name in names]
 
     def labels(self, entries: list[Entry], choice: str | None) -> Annotations:
         splits = list(map(self._read, self.splits()))

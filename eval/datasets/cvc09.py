@@ -37,7 +37,7 @@ class Cvc09(Layout):
         images: Pictures = {n: ImageFile(self.tree[path]) for n, path in self._files["png"].items()}
         names, skip = in_file_order(images.keys() | self._files["txt"].keys()), 2 if rule[2] else 20
         return [
-            pair_up(name, {}, images, self.root)._replace(video=f"{time}/{rule[1]}", time=time)
+            pair_up(name, {}, images, self.root, f"{time}/{rule[1]}", time)
             for time in ([rule[3]] if rule[3] else ["day", "night"])
             for name in [n for n in names if n.startswith(f"{time}/{rule[1]}/")][skip - 1 :: skip]
         ]
@@ -59,7 +59,7 @@ class Cvc09(Layout):
     @cached_property
     def _files(self) -> dict[str, dict[str, str]]:
         files: dict[str, dict[str, str]] = defaultdict(dict)
-        for match in filter(None, map(_PATH.search, self.tree.paths)):
+        for match in filter(None, map(_PATH.search, self.tree.ending(".png", ".txt"))):
             time, part, _, stem, kind = match.groups()
             files[kind.lower()][f"{time.lower()}/{part.lower()}/{stem}"] = match.string
         return files

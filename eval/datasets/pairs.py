@@ -49,7 +49,14 @@ def by_key(tree: Tree, paths: Iterable[str]) -> Pictures:
     return found
 
 
-def pair_up(name: str, colors: Pictures, heats: Pictures, place: object) -> Entry:
+def pair_up(
+    name: str,
+    colors: Pictures,
+    heats: Pictures,
+    place: object,
+    video: str = "",
+    time: str | None = None,
+) -> Entry:
     """One frame. If a set has a spectrum at all, each of its frames needs it."""
     visible, thermal = colors.get(name), heats.get(name)
     missing = ""
@@ -57,7 +64,7 @@ def pair_up(name: str, colors: Pictures, heats: Pictures, place: object) -> Entr
         missing = f"{place} has labels or a list entry for {name}, but no image."
     elif (colors and not visible) or (heats and not thermal):
         missing = f"{visible or thermal} has no partner in {place}: a pair needs one name."
-    return Entry(name, visible, thermal, missing=missing)
+    return Entry(name, visible, thermal, video, time, missing)
 
 
 def _images(paths: list[Path]) -> list[Entry]:

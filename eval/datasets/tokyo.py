@@ -53,10 +53,9 @@ class Tokyo(OwnData):
         ]
 
     def entry(self, name: str) -> Entry:
-        colors, heats = self.pictures
-        entry = pair_up(name, colors, heats, self.root)
         found = _ID.search(name)
-        return entry._replace(time=found and {"D": "day", "N": "night"}[found[1]])
+        time = {"D": "day", "N": "night"}[found[1]] if found else None
+        return pair_up(name, *self.pictures, self.root, time=time)
 
     @property
     def image_paths(self) -> list[str]:

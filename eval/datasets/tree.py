@@ -4,6 +4,7 @@ import io
 import os
 import tarfile
 import zipfile
+from collections import defaultdict
 from collections.abc import Callable
 from functools import cached_property, partial
 from pathlib import Path
@@ -44,13 +45,19 @@ class Tree:
         if not root.exists():
             raise MissingFileError(f"{root}: no such file or folder. Check the path.")
         self.root, self._folder = root, os.fspath(root if root.is_dir() else root.parent)
-        paths = walk(root) if root.is_dir() else [root.name]
+        self.paths: list[str] = []
+        self._by_extension: dict[str, list[str]] = defaultdict(list)
         self._packed: dict[str, File] = {}
-        archives = [path for path in paths if path.lower().endswith(_ARCHIVES)]
-        for archive in (path for path in archives if path.count("/") <= _DEEPEST_ARCHIVE):
-            if not _is_extracted(archive, paths):
+        self._add(walk(root) if root.is_dir() else [root.name])
+        for archive in self.ending(*_ARCHIVES):
+            if archive.count("/") <= _DEEPEST_ARCHIVE and not _is_extracted(archive, self.paths):
                 self._packed |= _contents(archive, os.path.join(self._folder, archive))
-        self.paths = paths + sorted(self._packed)
+        self._add(sorted(self._packed))
+
+    def _add(self, paths: list[str]) -> None:
+        self.paths += paths
+        for path in paths:
+            self._by_extension[path.rpartition(".")[2].lower()].append(path)
 
     def __getitem__(self, path: str) -> File:
         location = f"{self._folder}/{path}"
@@ -58,7 +65,14 @@ class Tree:
 
     def ending(self, *suffixes: str) -> list[str]:
         """The paths with one of these endings, in any letter case."""
-        return [path for path in self.paths if path.lower().endswith(suffixes)]
+        extensions = dict.fromkeys(suffix.rpartition(".")[2] for suffix in suffixes)
+        paths = (path for extension in extensions for path in self._by_extension.get(extension, ()))
+        return [path for path in paths if path.lower().endswith(suffixes)]
+
+    def on_disk(self, paths: list[str]) -> list[str]:
+        """The real files that hold these: each one itself, or its archive."""
+        archives = {self._packed[path].inside for path in paths if path in self._packed}
+        return [f"{self._folder}/{p}" for p in paths if p not in self._packed] + sorted(archives)
 
     @cached_property
     def images(self) -> list[str]:

@@ -48,15 +48,9 @@ class _VideoSets(Layout):
         return self.listed(names)
 
     def listed(self, names: list[str]) -> list[Entry]:
-        times = (
-            named.in_subset(names, "day") if self.benchmark is named.KAIST else [None] * len(names)
-        )
-        return [
-            pair_up(name, *self._pictures, self.root)._replace(
-                video=name[:10], time=None if is_day is None else "day" if is_day else "night"
-            )
-            for name, is_day in zip(names, times, strict=True)
-        ]
+        (colors, heats), place = self._pictures, str(self.root)
+        time_of = named.kaist_time if self.benchmark is named.KAIST else lambda name: None
+        return [pair_up(name, colors, heats, place, name[:10], time_of(name)) for name in names]
 
     @property
     def has_labels(self) -> bool:
@@ -76,9 +70,9 @@ class _VideoSets(Layout):
         whole = self.benchmark.test_frames
         needed = {*whole, *self.benchmark.videos} if frames <= set(whole) else frames | videos
         paths = [path for name, path in group.items() if name in needed] or list(group.values())[:1]
-        inside = dict.fromkeys(self.tree[path].inside for path in paths)
+        files = self.tree.on_disk(paths)
         name = self.tree[folder].location.rstrip("/")
-        return read_files(lambda: list(map(self.tree.member, paths)), inside, name, wanted)
+        return read_files(lambda: list(map(self.tree.member, paths)), files, name, wanted)
 
     @cached_property
     def _lists(self) -> dict[str, str]:
@@ -107,12 +101,7 @@ class _VideoSets(Layout):
         groups: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
         for kind in self.label_order:
             for path in self.tree.ending(kind):
-                frame = named.parse_frame(path)
-                name = (
-                    named.video_frame(*frame)
-                    if frame
-                    else kind == ".vbb" and named.parse_video(path)
-                )
+                name = (named.parse_video if kind == ".vbb" else named.video_frame_name)(path)
                 if name and (start := _SET.search(path)):
                     groups[path[: start.start()], kind][name] = path
         return dict(groups)
