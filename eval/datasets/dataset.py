@@ -1,6 +1,7 @@
 """The one interface of all data sets: a sequence of labelled frames, read on demand."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, overload
@@ -132,9 +133,11 @@ class Dataset(Sequence[Frame]):
         return replace(self, steps=(*self.steps, step))
 
     def check_images(self) -> None:
-        """Name an image that is missing, or a pair of two sizes, without decoding anything."""
+        """Name a missing partner, a label for no image, or a pair of two sizes."""
         if missing := [entry.missing for entry in self.entries if entry.missing]:
             raise MissingFileError(f"{missing[0]} Frames with such a gap: {len(missing):,}.")
+        with suppress(InputError):  # Labels for no image raise; other faults can wait for scoring.
+            _ = self.annotations
 
         def check(entry: Entry) -> None:
             if entry.visible and entry.thermal:

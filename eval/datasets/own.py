@@ -1,13 +1,14 @@
 """A user's own data: images paired by name, with YOLO, COCO, Pascal VOC or bbGt labels."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from posixpath import basename, splitext
+from posixpath import basename, dirname, splitext
 
 import numpy as np
 
-from msped_core.errors import InputError
+from msped_core.errors import InputError, MissingFileError
 from msped_eval.annotations import Annotations, Labelled
 from msped_eval.datasets.dataset import Entry
 from msped_eval.datasets.layout import Layout, match_names
@@ -21,6 +22,7 @@ from msped_eval.frame_lists import read_list
 from msped_eval.frames import in_file_order
 
 _PARTS = ("train", "val", "valid", "test")
+_LABEL_FOLDER = re.compile(r"(?:^|/)(?:label|annotation)s?/", re.IGNORECASE)
 _PERSONS = {"person", "pedestrian"}
 
 
@@ -47,12 +49,9 @@ class OwnData(Layout):
 
     def listed(self, names: list[str]) -> list[Entry]:
         found = match_names(names, self.names)
-        if (
-            names[0] not in found
-            and not any(map(str.isdigit, names[0]))
-            and len(found) == len(names) - 1
-        ):
-            names = names[1:]  # A header row.
+        is_header = names[0] not in found and not any(map(str.isdigit, names[0]))
+        if is_header and len(found) == len(names) - 1:
+            names = names[1:]
         return [self.entry(found.get(name, name)) for name in names]
 
     def entry(self, name: str) -> Entry:
@@ -91,7 +90,8 @@ class OwnData(Layout):
         return [path for path in tree.ending(".txt", ".xml") if is_data(path) and path not in lists]
 
     def labels(self, entries: list[Entry], choice: str | None) -> Annotations:
-        if self.label_paths(self.tree):
+        keys = list(map(frame_key, self.label_paths(self.tree)))
+        if match_names(self.names, keys) or not self.tree.ending(".json"):
             labels = self.labels_by_image(self.tree, entries)
         else:
             labels = self._coco(entries)
@@ -100,21 +100,10 @@ class OwnData(Layout):
 
     def labels_by_image(self, tree: Tree, entries: list[Entry]) -> Annotations:
         """One file for each image. As YOLO has it, an image may then go without a file."""
-        paths: dict[str, str] = {}
-        for path in self.label_paths(tree):
-            if paths.setdefault(frame_key(path), path) != path:
-                both = f"{tree[paths[frame_key(path)]].location} and {tree[path].location}"
-                raise InputError(f"{both} label one frame. Choose a folder with --annotations.")
-        found = match_names(self.names, list(paths))
-        if stray := paths.keys() - found.values():
-            example = tree[paths[min(stray)]].location
-            raise InputError(
-                f"{example} labels no image in {self.root} ({len(stray):,} such files)."
-            )
-        objects = {}
+        paths, objects = self._label_files(tree), {}
         is_yolo, classes = holds_yolo(tree, list(paths.values())), class_names(tree) or self.classes
         for entry in entries:
-            member = tree.member(paths[found[entry.name]]) if entry.name in found else None
+            member = tree.member(paths[entry.name]) if entry.name in paths else None
             if member and is_yolo and (picture := entry.visible or entry.thermal):
                 objects[entry.name] = self.from_yolo(
                     yolo.read_objects(member.read(), member.location, picture.size(), classes)
@@ -122,6 +111,25 @@ class OwnData(Layout):
             elif member or (is_yolo and not entry.missing):
                 objects[entry.name] = read_frame(member) if member else []
         return replace(Annotations.from_objects(objects), name=str(tree.root))
+
+    def _label_files(self, tree: Tree) -> dict[str, str]:
+        """Each image's label file. Other text counts as a label only where labels are kept."""
+        paths: dict[str, str] = {}
+        for path in self.label_paths(tree):
+            if paths.setdefault(frame_key(path), path) != path:
+                both = f"{tree[paths[frame_key(path)]].location} and {tree[path].location}"
+                raise InputError(f"{both} label one frame. Choose a folder with --annotations.")
+        found = {name: paths[key] for name, key in match_names(self.names, list(paths)).items()}
+        folders = set(map(dirname, found.values()))
+        others = sorted({*paths.values()} - {*found.values()})
+        if stray := [p for p in others if dirname(p) in folders or _LABEL_FOLDER.search(p)]:
+            raise MissingFileError(
+                f"{tree[stray[0]].location} labels no image in {self.root} "
+                f"({len(stray):,} such files)."
+            )
+        if not found:
+            raise InputError(f"No file in {tree.root} is named like an image in {self.root}.")
+        return found
 
     def from_yolo(self, objects: list[Labelled]) -> list[Labelled]:
         return objects
@@ -142,7 +150,9 @@ class OwnData(Layout):
                 if stray := [
                     name for name in labels.frames if basename(frame_key(name)) not in stems
                 ]:
-                    raise InputError(f"{file.location} labels {stray[0]}, which has no image.")
+                    raise MissingFileError(
+                        f"{file.location} labels {stray[0]}, which has no image."
+                    )
                 return adopted
         raise problem
 

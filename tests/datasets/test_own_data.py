@@ -79,8 +79,18 @@ def test_a_bad_pair_is_named_before_the_model_is_even_loaded(own, write, refused
 
 def test_a_label_for_no_image_is_named(own, write):
     write(own / "labels/b.txt", "0 0.5 0.5 0.1 0.1")
-    with pytest.raises(InputError, match=r"b\.txt labels no image"):
-        open_dataset(own)[0].boxes  # noqa: B018
+    with pytest.raises(MissingFileError, match=r"b\.txt labels no image"):
+        open_dataset(own).check_images()
+
+
+@pytest.mark.parametrize(
+    ("name", "content"), [("labels/a.txt", "0 .375 .5 .25 .5"), ("labels.json", json.dumps(COCO))]
+)
+def test_notes_beside_the_labels_change_nothing(own, write, name, content):
+    write(own / "about.txt", "Taken in May.")
+    open_dataset(own).check_images()
+    write(own / name, content)
+    assert open_dataset(own)[0].boxes.tolist() == [[17, 13, 16, 24]]
 
 
 def test_a_listed_frame_without_images_is_named(own, write):
