@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from functools import cached_property
+from itertools import groupby
 from posixpath import basename, dirname, splitext
 from typing import ClassVar
 
@@ -23,6 +24,11 @@ from msped_eval.frame_lists import frames_by_rule, read_list
 _SET = re.compile(r"(?:^|/)set\d\d[/_.]", re.IGNORECASE)
 _SEQ = re.compile(r"(set\d\d[/_]v\d{3})(?:[/_]\w+)?\.seq$", re.IGNORECASE)
 _STANDARD_LIST = re.compile(r"(train|test)-(all|day|night)-\d+.*")
+
+
+def _above_the_sets(path: str) -> str | None:
+    found = _SET.search(path)
+    return path[: found.start()] if found else None
 
 
 class _VideoSets(Layout):
@@ -100,10 +106,10 @@ class _VideoSets(Layout):
         """For each folder and kind of label file: the paths, by frame or by video."""
         groups: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
         for kind in self.label_order:
-            for path in self.tree.ending(kind):
-                name = (named.parse_video if kind == ".vbb" else named.video_frame_name)(path)
-                if name and (start := _SET.search(path)):
-                    groups[path[: start.start()], kind][name] = path
+            name_of = named.parse_video if kind == ".vbb" else named.video_frame_name
+            for folder, paths in groupby(self.tree.ending(kind), _above_the_sets):
+                if folder is not None and (found := {n: p for p in paths if (n := name_of(p))}):
+                    groups[folder, kind] |= found
         return dict(groups)
 
     @property

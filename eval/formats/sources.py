@@ -102,8 +102,8 @@ def walk(folder: Path) -> list[str]:
             continue
         seen.add(real)
         children[:] = sorted(child for child in children if not is_hidden(child))
-        prefix = Path(parent).relative_to(folder).as_posix() + "/"
-        paths += [(prefix + name).removeprefix("./") for name in names if not is_hidden(name)]
+        prefix = f"{Path(parent).relative_to(folder).as_posix()}/".removeprefix("./")
+        paths += [prefix + name for name in sorted(names) if not is_hidden(name)]
         _check_size(folder, 0, len(paths))
     return sorted(paths)
 

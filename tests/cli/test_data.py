@@ -94,3 +94,11 @@ def test_msrs_from_its_folder_to_the_miss_rates_in_the_manual(data, run):
     run("detect", "acf-t-thog-2015", *msrs, "-o", "matched.json", "--match-histogram", "kaist.json")
     printed = run("evaluate", "plain.json", "matched.json", *msrs).out
     assert all(text in printed for text in ("342", "49.17", "56.76", "inferred"))
+
+
+def test_a_download_fills_its_rows_of_the_count_tables(write, run):
+    for number in range(1, 21):
+        write(f"cvc/DayTime/Test/Annotations/{number:06}.txt", "99 99 20 60 1 0 0 0 0 7 0")
+    (report,) = json.loads(run("reproduce", "thesis-4.4", "--dataset", "cvc", "--json").out)
+    assert [row["obtained"] for row in report["rows"]] == [[1, 1], [1, 1], None, None]
+    assert report["rows"][0]["verdict"] == "not reproduced"

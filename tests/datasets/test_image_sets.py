@@ -6,8 +6,8 @@ import shutil
 import numpy as np
 import pytest
 
-from msped_core.errors import InputError
-from msped_eval import load_annotations, load_protocol, open_dataset
+from msped_core.errors import InputError, MissingFileError
+from msped_eval import load_annotations, load_protocol, open_dataset, red_channel
 from msped_eval.datasets.tokyo import person_regions
 from msped_eval.selection import ground_truth
 from msped_eval.statistics import count_under
@@ -24,6 +24,18 @@ def test_citypersons_mat_and_json_count_the_same_persons(data):
     from_json = load_annotations(data / "benchmarks/citypersons/val_gt.json")
     for protocol in ("citypersons-reasonable", frames.training_protocol):
         assert count_under(frames.annotations, protocol) == count_under(from_json, protocol) > 1000
+
+
+def test_citypersons_finds_its_images_and_names_those_that_lack(data, write):
+    write(
+        "city/annotations/anno_val.mat", (data / "benchmarks/citypersons/anno_val.mat").read_bytes()
+    )
+    name = "frankfurt_000000_000294_leftImg8bit"
+    write(f"city/leftImg8bit/val/frankfurt/{name}.png", image((7, 8, 9)))
+    frames = open_dataset("city").then(red_channel)
+    assert (frames[0].name, frames[0].images()[0][0, 0].tolist()) == (name, [7, 7, 7])
+    with pytest.raises(MissingFileError, match="such a gap: 499"):
+        frames.check_images()
 
 
 def test_citypersons_trains_on_those_who_are_70_percent_visible(write):

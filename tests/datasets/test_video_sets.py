@@ -87,6 +87,12 @@ def test_the_kaist_sample(data):
     assert [each.shape[:2] for each in frames[0].images()] == [(512, 640)] * 2
 
 
+def test_the_xml_release_is_known_to_carry_the_improved_labels(data):
+    release = data / "formats/kaist-xml/all-annotations-and-imageSets.tar.xz"
+    labels = open_dataset(release, "test-night").annotations
+    assert (labels.name, len(labels.frames)) == ("kaist-test-improved", 797)
+
+
 def test_a_label_for_no_image_is_named(write):
     for spectrum in ("visible", "lwir"):
         write(f"kaist/images/set06/V000/{spectrum}/I00019.jpg", image(kind=".jpg"))
