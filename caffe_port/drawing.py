@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from caffe_port.model import Model
-from caffe_port.summary import summarise
+from caffe_port.summary import shape_text, summarise
 from msped_core.errors import check_choice
 from msped_core.files import StrPath, atomic
 
@@ -40,19 +40,15 @@ def _boxes(model: Model) -> list[_Box]:
         if len(layer.tops) == 1 and layer.bottoms == layer.tops:
             boxes[made_by[layer.tops[0]]].lines[1] += f" + {layer.type}"
             continue
-        kind = f"{layer.type} {_sizes(layer.window.kernel)}" if layer.window else layer.type
+        kind = f"{layer.type} {shape_text(layer.window.kernel)}" if layer.window else layer.type
         parents = list(dict.fromkeys(made_by[bottom] for bottom in layer.bottoms))
         groups = [layer.tops] if layer.bottoms else [[top] for top in layer.tops]
         for tops in groups:
-            shapes = ", ".join(dict.fromkeys(_sizes(row.shapes[top]) for top in tops))
+            shapes = ", ".join(dict.fromkeys(shape_text(row.shapes[top]) for top in tops))
             made_by.update(dict.fromkeys(tops, len(boxes)))
             lines = [layer.name if layer.bottoms else tops[0], kind, shapes]
             boxes.append(_Box(lines, _COLOURS.get(layer.type, "#e8e8e8"), parents))
     return boxes
-
-
-def _sizes(shape: tuple[int, ...]) -> str:
-    return "x".join(map(str, shape)) or "scalar"
 
 
 def _write_dot(boxes: list[_Box], path: Path) -> None:

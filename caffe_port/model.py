@@ -112,9 +112,8 @@ class Model:
         return sorted(unread)
 
     def _check_wiring(self) -> None:
-        readers: dict[
-            str, str
-        ] = {}  # For each blob so far, a layer that has read its present value.
+        # For each blob so far, a layer that has read its present value.
+        readers: dict[str, str] = {}
         for layer in self.layers:
             with self.blaming(layer):
                 for bottom in layer.bottoms:

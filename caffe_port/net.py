@@ -110,10 +110,8 @@ class Net:
             blob._commit()
             if blob.name in store.passes and blob.name not in wanted:
                 wanted |= {blob.name}
-        sources, results = (
-            {},
-            {},
-        )  # Plain loops: a tiny net runs in the time of a few comprehensions.
+        # Plain loops: a tiny net runs in the time of a few comprehensions.
+        sources, results = {}, {}
         for name in run.sources:
             sources[name] = store.get(name)
         if self._open_weights or not self._installed:

@@ -70,3 +70,8 @@ def _field(layer: Layer, below: list[Field | None]) -> Field | None:
         tuple(seen + (extent - 1) * step for seen, step, extent, _ in axes),
         tuple(step * own for _, step, _, own in axes),
     )
+
+
+def shape_text(shape: Shape) -> str:
+    """Such as ``1x3x224x224``."""
+    return "x".join(map(str, shape)) or "scalar"

@@ -51,6 +51,7 @@ def convert(
 def _to_onnx(
     prototxt: str, weights: str, target: Path, cut: dict[str, Any], partial: bool
 ) -> tuple[dict[str, Any], list[str]]:
+    from caffe_port.summary import shape_text
     from msped_core.files import write_atomically
     from weights_converter.export import export
 
@@ -67,7 +68,7 @@ def _to_onnx(
             f"{side[:-1]} {name}: {', '.join(map(str, d))}" for name, d in record[side].items()
         ]
     for sizes in checked:
-        at = ", ".join(f"{name} {net.sizes(shape)}" for name, shape in sizes.items())
+        at = ", ".join(f"{name} {shape_text(shape)}" for name, shape in sizes.items())
         lines.append(f"every blob matches the NumPy layers at {at}")
     return record, lines
 

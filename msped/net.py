@@ -32,7 +32,7 @@ def summary(
     as_json: options.Json = False,
 ) -> None:
     """Show each layer's shapes, parameters, FLOPs and receptive field."""
-    from caffe_port.summary import summarise
+    from caffe_port.summary import shape_text, summarise
 
     rows = summarise(_open(prototxt, weights, outputs, shapes, train, partial=partial).model)
     parameters, flops = sum(sum(row.parameters) for row in rows), sum(row.flops for row in rows)
@@ -44,9 +44,9 @@ def summary(
         [
             row.name,
             row.type,
-            ", ".join(map(net.sizes, row.shapes.values())),
+            ", ".join(map(shape_text, row.shapes.values())),
             *(f"{count:,}" if count else "" for count in (sum(row.parameters), row.flops)),
-            *(map(net.sizes, row.field) if row.field else ("", "")),
+            *(map(shape_text, row.field) if row.field else ("", "")),
         ]
         for row in rows
     ]
@@ -88,6 +88,7 @@ def run(
 ) -> None:
     """Run a net on images or arrays."""
     from caffe_port.feeding import ImageSettings, read_inputs, read_mean
+    from caffe_port.summary import shape_text
     from msped_core.files import write_arrays
 
     if target and target.suffix.lower() != ".npz":
@@ -105,7 +106,7 @@ def run(
         rows = [
             [
                 name,
-                net.sizes(each.pop("shape")),
+                shape_text(each.pop("shape")),
                 *("-" if n is None else f"{n:.7g}" for n in each.values()),
             ]
             for name, each in described.items()

@@ -51,8 +51,3 @@ def cut(outputs: str | None, shapes: list[str] | None) -> dict[str, Any]:
             raise InputError(f"--shape takes INPUT=SIZES, such as data=1,3,224,224, not {shape!r}.")
         sizes[name] = tuple(map(int, parts))
     return {"outputs": outputs.split(",") if outputs else None, "input_shapes": sizes}
-
-
-def sizes(shape: Any) -> str:
-    """A shape as text."""
-    return "x".join(map(str, shape)) or "scalar"

@@ -51,5 +51,5 @@ class CityPersons(Layout):
 
     def _read(self, split: str) -> Annotations:
         path = self._label_files[split]
-        file = self.tree[path]
-        return read_files(lambda: [self.tree.member(path)], [file.inside], file.location, None)
+        member = self.tree.member(path)
+        return read_files(lambda: [member], self.tree.on_disk([path]), member.location, None)

@@ -20,9 +20,7 @@ def read_pair(
     Tokyo data set. `thermal_range` gives the stored values that become 0 and 255; a thermal image
     of more than 8 bits needs it.
     """
-    first, second = (
-        ImageFile(File(str(path), str(path))) if path else None for path in (visible, thermal)
-    )
+    first, second = (ImageFile(File(str(path))) if path else None for path in (visible, thermal))
     return combine(first, second, thermal_range)
 
 

@@ -62,17 +62,19 @@ def find_dataset(root: StrPath, split: StrPath | None) -> Dataset | None:
     has_folders = any(name.startswith(("imagesets", "annotations")) for name in children)
     if not (has_folders or tree.images or tree.ending(".seq")):
         return None
-    layout = next((each for each in (kind(tree) for kind in LAYOUTS) if each.recognises()), None)
+    layout = _layout_of(tree)
     return _open(layout, split, None, None) if layout else None
 
 
 def recognise(root: StrPath) -> Layout:
     """The reader for the download in a folder or an archive."""
-    tree = Tree(Path(root))
-    for kind in LAYOUTS:
-        if (layout := kind(tree)).recognises():
-            return layout
+    if layout := _layout_of(Tree(Path(root))):
+        return layout
     raise InputError(f"{root} holds no images, .seq videos or labels of a known data set.")
+
+
+def _layout_of(tree: Tree) -> Layout | None:
+    return next((layout for kind in LAYOUTS if (layout := kind(tree)).recognises()), None)
 
 
 def _open(
@@ -122,10 +124,8 @@ def _other_labels(
     layout: Layout, entries: list[Entry], source: StrPath, data: StrPath | None
 ) -> Annotations:
     if Path(source).is_dir():  # YOLO's boxes are fractions, so they need the images beside them.
-        tree, own = (
-            Tree(Path(source)),
-            layout if isinstance(layout, OwnData) else OwnData(layout.tree),
-        )
+        tree = Tree(Path(source))
+        own = layout if isinstance(layout, OwnData) else OwnData(layout.tree)
         paths = own.label_paths(tree)
         if paths and holds_yolo(tree, paths):
             return layout.adopt(own.labels_by_image(tree, entries), entries)

@@ -1,7 +1,7 @@
 """A user's own data: images paired by name, with YOLO, COCO, Pascal VOC or bbGt labels."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from posixpath import basename, dirname, splitext
@@ -95,8 +95,7 @@ class OwnData(Layout):
             labels = self.labels_by_image(self.tree, entries)
         else:
             labels = self._coco(entries)
-        words = ["person" if word.lower() in _PERSONS else word for word in labels.labels]
-        return replace(labels, labels=np.array(words, object))
+        return replace(labels, labels=np.array(_in_our_words(labels.labels), object))
 
     def labels_by_image(self, tree: Tree, entries: list[Entry]) -> Annotations:
         """One file for each image. As YOLO has it, an image may then go without a file."""
@@ -168,5 +167,9 @@ def class_names(tree: Tree) -> list[str]:
     """YOLO's classes, if the tree names them."""
     for file in map(tree.__getitem__, tree.ending("classes.txt", ".names", ".yaml", ".yml")):
         if names := yolo.read_classes(file.read(), file.location):
-            return ["person" if name.lower() in _PERSONS else name for name in names]
+            return _in_our_words(names)
     return []
+
+
+def _in_our_words(labels: Iterable[str]) -> list[str]:
+    return ["person" if label.lower() in _PERSONS else label for label in labels]

@@ -68,7 +68,7 @@ def pair_up(
 
 
 def _images(paths: list[Path]) -> list[Entry]:
-    visible, thermal, *_ = *(ImageFile(File(str(path), str(path))) for path in paths), None
+    visible, thermal, *_ = *(ImageFile(File(str(path))) for path in paths), None
     return [Entry(frame_name(paths[0].name, str(paths[0].absolute())), visible, thermal)]
 
 
@@ -86,7 +86,7 @@ def _folders(paths: list[Path]) -> list[Entry]:
 
 def _videos(paths: list[Path]) -> list[Entry]:
     videos: list[Video] = [
-        Seq(File(str(path), str(path))) if path.suffix.lower() == ".seq" else CompressedVideo(path)
+        Seq(File(str(path))) if path.suffix.lower() == ".seq" else CompressedVideo(path)
         for path in paths
     ]
     if len(videos[0]) != len(videos[-1]):

@@ -19,10 +19,10 @@ _DEEPEST_ARCHIVE = 2  # Folders below the top.
 
 
 class File(NamedTuple):
-    """A `location` for messages, the real file that it is or is `inside`, and how to open it."""
+    """A file on disk; or with an `opener`, one that is packed in an `archive`."""
 
     location: str
-    inside: str
+    archive: str = ""
     opener: Callable[[], IO[bytes]] | None = None
 
     def open(self) -> IO[bytes]:
@@ -60,8 +60,7 @@ class Tree:
             self._by_extension[path.rpartition(".")[2].lower()].append(path)
 
     def __getitem__(self, path: str) -> File:
-        location = f"{self._folder}/{path}"
-        return self._packed.get(path) or File(location, location)
+        return self._packed.get(path) or File(f"{self._folder}/{path}")
 
     def ending(self, *suffixes: str) -> list[str]:
         """The paths with one of these endings, in any letter case."""
@@ -71,7 +70,7 @@ class Tree:
 
     def on_disk(self, paths: list[str]) -> list[str]:
         """The real files that hold these: each one itself, or its archive."""
-        archives = {self._packed[path].inside for path in paths if path in self._packed}
+        archives = {self._packed[path].archive for path in paths if path in self._packed}
         return [f"{self._folder}/{p}" for p in paths if p not in self._packed] + sorted(archives)
 
     @cached_property

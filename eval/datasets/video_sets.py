@@ -143,8 +143,8 @@ class _VideoSets(Layout):
 
 
 class Kaist(_VideoSets):
-    kind, size, benchmark = "kaist", (640, 512), named.KAIST
-    protocols = named.KAIST.default_protocols
+    kind, benchmark = "kaist", named.KAIST
+    size, protocols = benchmark.image_size, benchmark.default_protocols
     label_order = (".txt", ".xml", ".vbb")
 
     def recognises(self) -> bool:
@@ -171,8 +171,8 @@ class Kaist(_VideoSets):
 
 
 class Caltech(_VideoSets):
-    kind, size, benchmark = "caltech", (640, 480), named.CALTECH
-    protocols = named.CALTECH.default_protocols
+    kind, benchmark = "caltech", named.CALTECH
+    size, protocols = benchmark.image_size, benchmark.default_protocols
     label_order = (".vbb", ".txt", ".xml")
 
     def recognises(self) -> bool:

@@ -14,6 +14,7 @@ from msped_eval.annotations import Annotations, Labelled
 from msped_eval.formats import bbgt, cells, citypersons, coco, vbb, xml_labels, yolo
 from msped_eval.formats.result_text import video_of
 from msped_eval.formats.sources import Member, by_frame, members, walk
+from msped_eval.formats.text import opens_with
 from msped_eval.frames import BENCHMARKS, CALTECH, KAIST, parse_frame, sampled_frames
 from msped_eval.protocols import Protocol
 
@@ -56,7 +57,7 @@ def read_files(
 def read_frame(member: Member) -> list[Labelled]:
     """The objects in one frame's XML or bbGt text."""
     data = member.read()
-    is_xml = data.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<")
+    is_xml = opens_with(data, b"<")
     is_xml |= not data.strip() and member.path.lower().endswith(".xml")  # Empty bbGt text is valid.
     try:
         return (xml_labels if is_xml else bbgt).read_objects(data, member.location)

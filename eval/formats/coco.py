@@ -11,6 +11,7 @@ from msped_core.errors import InputError
 from msped_core.files import parse_json
 from msped_eval.annotations import Annotations, Labelled, occlusion_level
 from msped_eval.detections import Detections
+from msped_eval.formats.text import opens_with
 from msped_eval.frames import frame_name
 
 _PERSON = 1
@@ -20,7 +21,7 @@ _MALFORMED = (KeyError, TypeError, ValueError, AttributeError, OverflowError)
 
 def is_json(data: bytes) -> bool:
     """Whether `data` starts as a JSON object or list does."""
-    return data[:1024].lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"{", b"["))
+    return opens_with(data[:1024], b"{", b"[")
 
 
 def read_annotations(data: bytes, name: str) -> Annotations:

@@ -13,6 +13,7 @@ from msped_eval.annotations import Annotations, Labelled
 from msped_eval.formats import bbgt, coco, xml_labels, yolo
 from msped_eval.formats.sources import write_files
 from msped_eval.frames import parse_frame
+from msped_eval.protocols import PROTOCOLS
 
 # What each format can hold besides labels and boxes.
 _HOLDS = {
@@ -23,7 +24,7 @@ _HOLDS = {
     "yolo": {"fractions of pixels"},
 }
 FORMATS = tuple(_HOLDS)
-_IGNORE_LABELS = ("people", "person?", "cyclist", "ignore")
+_IGNORE_LABELS = PROTOCOLS["plain"].ignore_labels
 
 
 def save_annotations(

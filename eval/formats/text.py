@@ -119,3 +119,8 @@ def _is_data(fields: list[str]) -> bool:
     """A title may hold a year or two, but a row, even a broken one, is mostly numbers."""
     numbers = sum(map(is_number, fields))
     return not fields[0].startswith(("%", "#")) and numbers > len(fields) / 2
+
+
+def opens_with(data: bytes, *marks: bytes) -> bool:
+    """Whether one of the `marks` comes first, apart from white space and a byte-order mark."""
+    return data.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(marks)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msped_core.errors import InputError
 from msped_core.files import decode
 from msped_eval.annotations import Labelled
-from msped_eval.formats.text import read_rows
+from msped_eval.formats.text import opens_with, read_rows
 
 _COLUMNS = ["class", "cx", "cy", "w", "h"]
 _NAMES = re.compile(r"^names\s*:\s*(\[[^\]]*\]|(?:.*\n?)(?:^[ \t-].*\n?)*)", re.MULTILINE)
@@ -14,7 +14,7 @@ _NAMES = re.compile(r"^names\s*:\s*(\[[^\]]*\]|(?:.*\n?)(?:^[ \t-].*\n?)*)", re.
 
 def is_yolo(data: bytes, name: str) -> bool:
     """Whether the first row starts with a number. In other label files it starts with a word."""
-    if data.lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"<", b"{", b"%")):
+    if opens_with(data, b"<", b"{", b"%"):
         return False
     rows = read_rows(data, name)
     return bool(rows.lines) and not rows.starts_with_word
