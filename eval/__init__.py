@@ -20,6 +20,7 @@ from msped_eval.detections import Detections
 from msped_eval.formats.detection_files import load_detections, save_detections
 from msped_eval.formats.label_writing import save_annotations
 from msped_eval.loading import load_annotations
+from msped_eval.models import load_detector
 from msped_eval.plots import figure, plot
 from msped_eval.protocols import PROTOCOLS, Protocol, load_protocol
 from msped_eval.reproduction import reproduce
@@ -39,6 +40,7 @@ __all__ = [
     "figure",
     "load_annotations",
     "load_detections",
+    "load_detector",
     "load_protocol",
     "open_dataset",
     "open_pairs",
