@@ -26,18 +26,23 @@ from msped_eval.protocols import PROTOCOLS, Protocol, load_protocol
 from msped_eval.reproduction import reproduce
 from msped_eval.result import Result
 from msped_eval.scoring import evaluate
+from msped_eval.significance import Comparison, Interval, compare, interval
 
 __all__ = [
     "PROTOCOLS",
     "Annotations",
+    "Comparison",
     "Dataset",
     "Detections",
     "Frame",
     "HistogramMatching",
+    "Interval",
     "Protocol",
     "Result",
+    "compare",
     "evaluate",
     "figure",
+    "interval",
     "load_annotations",
     "load_detections",
     "load_detector",

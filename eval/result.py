@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from msped_core.errors import InputError
 from msped_eval.protocols import Protocol
 from piotr_port.curves import Curve, log_average
 from piotr_port.matching import IGNORED, MATCHED, UNMATCHED, Matches, match
@@ -106,6 +107,14 @@ class Result:
     def most_proposals(self) -> int:
         """The largest number of detections in one frame."""
         return int(self._ranks.max(initial=-1)) + 1
+
+    def check_persons(self) -> None:
+        """Refuse to build on a miss rate that means nothing."""
+        if not self.n_gt:
+            raise InputError(
+                f"No person of {self.labels} counts under {self.protocol.name}, so there is no "
+                "miss rate. Choose other frames or another protocol."
+            )
 
     def summary(self) -> dict[str, Any]:
         """The numbers and their setting, ready for JSON. Without persons, rates are None."""
