@@ -65,4 +65,4 @@ def detect_frames(
             save_picture(pictures.path(frame), picture)
         return boxes
 
-    return parallel_map(process, frames) if len(frames) > 1 else map(process, frames)
+    return parallel_map(process, frames)

@@ -7,7 +7,7 @@ not depend on the number of threads.
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache
@@ -54,6 +54,9 @@ def submit(function: Callable[..., R], *arguments: Any) -> Future[R]:
 
 def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Like `map`, on all threads, with only a few results held in memory at a time."""
+    if isinstance(items, Sized) and len(items) == 1:  # Its own tasks may then use the threads.
+        yield from map(function, items)
+        return
     running: deque[Future[R]] = deque()
     try:
         for item in items:
@@ -65,6 +68,14 @@ def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     finally:
         for task in running:
             task.cancel()
+
+
+def run_all(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """`parallel_map` for a few short tasks, all started at once. The caller takes one of them."""
+    if len(items) > get_threads():
+        return list(parallel_map(function, items))
+    tasks = [submit(function, item) for item in items[1:]]
+    return [*map(function, items[:1]), *(task.result() for task in tasks)]
 
 
 def serial_blas() -> AbstractContextManager[Any]:

@@ -7,6 +7,7 @@
 """
 
 from msped_core.nms import Nms, nms
+from piotr_port.boosting import Boosting, half_log_odds, train_forest
 from piotr_port.channels import Channels
 from piotr_port.color import rgb_convert
 from piotr_port.curves import Curve, log_average
@@ -31,6 +32,7 @@ from piotr_port.thermal import (
 )
 
 __all__ = [
+    "Boosting",
     "Channels",
     "Curve",
     "Detector",
@@ -46,6 +48,7 @@ __all__ = [
     "gradient",
     "gradient_histogram",
     "gradient_magnitude",
+    "half_log_odds",
     "hog",
     "ldcf",
     "load_detector",
@@ -59,4 +62,5 @@ __all__ = [
     "thermal_hog",
     "thermal_intensity",
     "thermal_magnitude",
+    "train_forest",
 ]

@@ -1,0 +1,52 @@
+"""Settings from a file or a call, as checked dataclasses."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from msped_core.errors import InputError, check_choice
+
+T = TypeVar("T")
+
+
+def build(kind: type[T], settings: Mapping[str, Any], what: str = "setting") -> T:
+    """The dataclass `kind` from plain values. A misspelt name or a wrong type is refused."""
+    import msgspec
+
+    _check_names(kind, settings, what)
+    try:
+        return msgspec.convert(msgspec.to_builtins(settings, enc_hook=_plain), kind)
+    except msgspec.ValidationError as error:
+        if isinstance(error.__cause__, InputError):
+            raise error.__cause__ from None
+        problem, _, place = str(error).partition(" - at ")
+        name = re.sub(r"[`$]|\[\d+\]", "", place).rpartition(".")[2]
+        raise InputError(f"{what.capitalize()} {name or 'missing'}: {problem}.") from None
+
+
+def names_of(kind: Any) -> list[str]:
+    """The names of a dataclass's settings."""
+    return [setting.name for setting in fields(kind)]
+
+
+def check_range(settings: Any, **limits: tuple[float, float]) -> None:
+    """Refuse attributes of `settings`, numbers or tuples of them, that lie outside their limits."""
+    for name, (low, high) in limits.items():
+        value = getattr(settings, name)
+        if not all(low <= number <= high for number in np.ravel(value).tolist()):
+            raise InputError(f"{name} must be from {low:,} to {high:,}, not {value}.")
+
+
+def _check_names(kind: Any, settings: Mapping[str, Any], what: str) -> None:
+    types = {setting.name: setting.type for setting in fields(kind)}
+    for name, value in settings.items():
+        check_choice(what, name, types)
+        if is_dataclass(types[name]) and isinstance(value, Mapping):
+            _check_names(types[name], value, what)
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else str(value)
