@@ -1,14 +1,19 @@
 """Finds the labelled frame of each detection."""
 
+from itertools import compress
+
 import numpy as np
 
 from msped_core.errors import InputError
 from msped_eval.annotations import Annotations
 from msped_eval.detections import Detections
 from msped_eval.frames import parse_frame
+from piotr_port.matching import MATCHED, Matches
 
 # With fewer frames than this, the last frame number says too little about what a file covers.
 _ENOUGH_TO_TELL = 100
+# So many detections do not all fall into the first tenth of the frames by chance.
+_TOO_MANY_FOR_CHANCE = 10
 
 
 def align(
@@ -16,6 +21,9 @@ def align(
 ) -> tuple[np.ndarray, list[str]]:
     """Each detection's place among the frames marked in `scored`, or -1; and notes for the user."""
     if detections.keyed_by in ("name", "row"):
+        image, notes = _by_name(detections, labels, scored)
+    elif detections.record and _names_agree(detections, labels):
+        _check_record(detections, labels, scored)
         image, notes = _by_name(detections, labels, scored)
     elif detections.keyed_by == "id" and labels.image_ids is not None:
         image, notes = _by_id(detections, labels), []
@@ -36,6 +44,41 @@ def on_frames(detections: Detections, labels: Annotations) -> tuple[Detections, 
     ), notes
 
 
+def check_positions(detections: Detections, labels: Annotations, matches: Matches) -> None:
+    """Refuse numbers that plainly count a few other frames: they end early, and hit nothing."""
+    n_all, last = len(labels.frames), int(detections.image.max(initial=-1)) + 1
+    if (
+        (detections.keyed_by, detections.n_frames) == ("position", None)
+        and n_all >= max(_ENOUGH_TO_TELL, 10 * last)
+        and len(matches.dt) >= _TOO_MANY_FOR_CHANCE
+        and not np.any(matches.dt_match == MATCHED)
+    ):
+        raise InputError(
+            f"{detections.name}: its frame numbers end at {last:,} of the {n_all:,} in "
+            f"{labels.name}, and no box hits a person, so they seem to count other frames. "
+            "Name those with --split or --dataset."
+        )
+
+
+def _names_agree(detections: Detections, labels: Annotations) -> bool:
+    """Whether both call frames in the same way. Labels from arrays or cells only number them."""
+    if labels.frames == tuple(map(str, range(1, len(labels.frames) + 1))):
+        return False
+    of_videos = all(parse_frame(each.frames[0]) for each in (detections, labels))
+    return of_videos or not set(detections.frames).isdisjoint(labels.frames)
+
+
+def _check_record(detections: Detections, labels: Annotations, scored: np.ndarray) -> None:
+    """A miss rate over frames that the detector never saw would say nothing about it."""
+    seen = set(detections.frames)
+    if unseen := [frame for frame in compress(labels.frames, scored) if frame not in seen]:
+        raise InputError(
+            f"{detections.name} was made from {len(seen):,} frames, and lacks {len(unseen):,} of "
+            f"those to score in {labels.name}, such as {unseen[0]}. To score only its own, pass "
+            f"--split {detections.record}."
+        )
+
+
 def _by_name(
     detections: Detections, labels: Annotations, scored: np.ndarray
 ) -> tuple[np.ndarray, list[str]]:
@@ -48,7 +91,7 @@ def _by_name(
             f"{labels.name}, whose first is {labels.frames[0]}. Check the labels and the split."
         )
     wanted = [frame for frame, is_scored in zip(labels.frames, scored, strict=True) if is_scored]
-    if detections.keyed_by == "name":
+    if detections.keyed_by != "row":
         unit, missing = "frames", set(wanted) - set(detections.frames)
     else:
         unit, missing = "videos", _videos(wanted) - _videos(list(detections.frames))

@@ -21,7 +21,8 @@ class Detections:
     `keyed_by` says what `image` counts:
 
     ``position``
-        The frames that are scored. `n_frames` is their number, if the source tells.
+        The frames that are scored. `n_frames` is their number, if the source tells. If a file
+        `record` lists them beside the source, `frames` has their names.
     ``id``
         The image ids of labels in a COCO file. With other labels, an id is a position.
     ``name``
@@ -39,6 +40,7 @@ class Detections:
     frames: tuple[str, ...] = ()
     n_frames: int | None = None
     notes: tuple[str, ...] = ()
+    record: str | None = None
 
     @classmethod
     def from_table(cls, table: ArrayLike, name: str = IN_MEMORY) -> "Detections":

@@ -7,10 +7,14 @@ from typing import Annotated
 import typer
 
 from msped import data, net, output
+from msped.check import check
+from msped.compare import compare
 from msped.convert import convert
 from msped.demo import demo
 from msped.detect import detect
+from msped.diagnose import diagnose
 from msped.evaluate import evaluate
+from msped.leaderboard import leaderboard
 from msped.listing import list_names
 from msped.reproduce import reproduce
 from msped_core.errors import CheckFailedError, InputError
@@ -23,7 +27,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, reproduce, evaluate, detect, convert):
+for command in (demo, reproduce, evaluate, compare, diagnose, leaderboard, check, detect, convert):
     app.command()(command)
 app.add_typer(data.app, name="data")
 app.add_typer(net.app, name="net")

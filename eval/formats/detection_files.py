@@ -13,13 +13,14 @@ from msped_core.errors import InputError, check_choice
 from msped_core.files import StrPath, write_atomically
 from msped_core.matfile import is_mat, read_mat
 from msped_eval.detections import Detections
-from msped_eval.formats import cells, coco, result_text
+from msped_eval.formats import cells, coco, frame_record, result_text
 from msped_eval.formats.sources import Member, members, write_files
 from msped_eval.formats.text import read_rows
 from msped_eval.frames import parse_frame
 
 DetectionSource = Detections | StrPath | np.ndarray | Sequence[ArrayLike] | Mapping[str, ArrayLike]
 FORMATS = ("text", "json", "mat", "per-frame", "per-video")
+_BY_POSITION = ("text", "mat")
 _FORMAT_BY_SUFFIX = {
     ".txt": "text",
     ".csv": "text",
@@ -43,18 +44,23 @@ def load_detections(source: DetectionSource, data: StrPath | None = None) -> Det
     if not isinstance(source, str | os.PathLike):
         return _from_arrays(source)
     path = locate(source, "detections", data)
-    return replace(_read(members(path), str(path)), name=str(source))
+    found = replace(_read(members(path), str(path)), name=str(source))
+    return frame_record.attach(found, path) if path.is_file() else found
 
 
 def save_detections(detections: DetectionSource, path: StrPath, format: str | None = None) -> None:
     """Write detections in one of `FORMATS`, by default the one that the extension suggests.
 
     ``per-frame`` and ``per-video`` give a folder, or an archive if `path` ends in ``.zip``.
+    ``text`` and ``mat`` hold only positions. Unless the frames are a benchmark's whole test set,
+    their names go into a second file, `path` with ``.frames`` added, which loading looks for.
     """
-    target = Path(path)
-    content = _render(load_detections(detections), _format_for(target, format))
+    target, found = Path(path), load_detections(detections)
+    content = _render(found, format := _format_for(target, format))
     if not isinstance(content, dict):
         write_atomically(target, content)
+        if format in _BY_POSITION and target.is_file():
+            frame_record.write(found, target)
         return
     if target.suffix.lower() != ".zip":
         _check_replaceable(target, content)
@@ -64,8 +70,9 @@ def save_detections(detections: DetectionSource, path: StrPath, format: str | No
 def losses(detections: Detections, format: str) -> list[str]:
     """A sentence on each thing that `format` cannot hold."""
     notes = []
-    if detections.frames and format in ("text", "mat"):
-        notes.append(f"{format} cannot hold the frames' names, only their positions.")
+    if detections.frames and format in _BY_POSITION:
+        kept = " Keep the .frames file beside it." * frame_record.is_needed(detections)
+        notes.append(f"{format} cannot hold the frames' names, only their positions.{kept}")
     if format == "per-frame":
         notes.append(
             "per-frame is read back as the devkit reads it: with 4 decimals, scores with 8."
@@ -126,7 +133,7 @@ def _render(detections: Detections, format: str) -> str | bytes | dict[str, str]
     frames = detections.per_frame()
     if format == "json":
         return coco.format_detections(frames, detections.frames)
-    if format in ("text", "mat"):
+    if format in _BY_POSITION:
         if detections.keyed_by == "row":
             raise InputError(
                 f"{detections.name} does not tell its frames' positions. Give --annotations."
