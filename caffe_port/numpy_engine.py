@@ -26,10 +26,14 @@ class NumpyEngine:
         self.readers = Counter([bottom for step in steps for bottom in step.bottoms] + wanted)
 
     def __call__(self, sources: Values) -> list[np.ndarray]:
+        return [np.array(array, order="C") for array in self.as_stored(sources)]
+
+    def as_stored(self, sources: Values) -> list[np.ndarray]:
+        """The results without a copy: in any memory order, and not to be written to."""
         values = dict(sources)
         for _ in self.passes(values):
             pass
-        return [np.array(values[name], order="C") for name in self.wanted]
+        return [values[name] for name in self.wanted]
 
     def passes(self, values: Values) -> Iterator[list[Step]]:
         """Work on `values`, and pause after each group of steps that ran as one."""
