@@ -31,6 +31,7 @@ from msped_eval.reproduction import reproduce
 from msped_eval.result import Result
 from msped_eval.scoring import evaluate
 from msped_eval.significance import Comparison, Interval, compare, interval
+from msped_eval.training import load_recipe, train
 
 __all__ = [
     "PROTOCOLS",
@@ -58,6 +59,7 @@ __all__ = [
     "load_detections",
     "load_detector",
     "load_protocol",
+    "load_recipe",
     "open_dataset",
     "open_pairs",
     "plot",
@@ -66,4 +68,5 @@ __all__ = [
     "reproduce",
     "save_annotations",
     "save_detections",
+    "train",
 ]

@@ -15,7 +15,7 @@ from msped_eval.datasets import Frame
 from msped_eval.drawing import draw_pair, save_picture
 from msped_eval.protocols import load_protocol
 from msped_eval.scoring import default_protocols
-from msped_eval.selection import ground_truth
+from msped_eval.selection import truth_of_frames
 
 
 class Detector(Protocol):
@@ -41,11 +41,7 @@ class Pictures:
 def truth_by_frame(labels: Annotations, protocol: StrPath | None) -> dict[str, np.ndarray]:
     """Rows of ``x, y, w, h, ignore`` for each frame; by default under the usual protocol."""
     rules = load_protocol(protocol) if protocol else default_protocols(labels)[0]
-    image, boxes, ignore = ground_truth(labels, rules)
-    rows = np.split(
-        np.column_stack([boxes, ignore]), image.searchsorted(range(1, len(labels.frames)))
-    )
-    return dict(zip(labels.frames, rows, strict=True))
+    return dict(zip(labels.frames, truth_of_frames(labels, rules), strict=True))
 
 
 def detect_frames(

@@ -22,6 +22,13 @@ def ground_truth(labels: Annotations, protocol: Protocol) -> tuple[np.ndarray, .
     return labels.image[kept], boxes[kept], ignore[kept]
 
 
+def truth_of_frames(labels: Annotations, protocol: Protocol) -> list[np.ndarray]:
+    """`ground_truth` as rows of ``x, y, w, h, ignore`` for each frame."""
+    image, boxes, ignore = ground_truth(labels, protocol)
+    starts = image.searchsorted(range(1, len(labels.frames)))
+    return np.split(np.column_stack([boxes, ignore]), starts)
+
+
 def scored_detections(
     image: np.ndarray, boxes: np.ndarray, protocol: Protocol
 ) -> tuple[np.ndarray, np.ndarray]:

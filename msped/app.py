@@ -17,7 +17,9 @@ from msped.evaluate import evaluate
 from msped.leaderboard import leaderboard
 from msped.listing import list_names
 from msped.reproduce import reproduce
+from msped.train import train
 from msped_core.errors import CheckFailedError, InputError
+from msped_core.progress import shown
 
 CHECK_FAILED, BAD_INPUT = 1, 2
 
@@ -27,7 +29,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, reproduce, evaluate, compare, diagnose, leaderboard, check, detect, convert):
+_SCORING = (evaluate, compare, diagnose, leaderboard, check)
+for command in (demo, reproduce, *_SCORING, detect, train, convert):
     app.command()(command)
 app.add_typer(data.app, name="data")
 app.add_typer(net.app, name="net")
@@ -62,7 +65,8 @@ def main(arguments: list[str] | None = None) -> None:
     log.handlers, log.propagate = [_Notices()], False
     log.setLevel(logging.INFO)
     try:
-        app(arguments, prog_name="msped")
+        with shown():
+            app(arguments, prog_name="msped")
     except CheckFailedError as error:
         output.notice(f"Error: {error}")
         sys.exit(CHECK_FAILED)

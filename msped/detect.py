@@ -1,22 +1,20 @@
 """``msped detect``."""
 
-import json
 import math
 import time
-from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from msped import dataset_options, options, output
+from msped import dataset_options, net_options, options, output
 from msped_core.errors import InputError
+from msped_core.progress import track
 
 if TYPE_CHECKING:
     from msped_eval.datasets import Dataset
 
-T = TypeVar("T")
 _IMAGES, _DETECTOR, _PICTURES = "Images", "Detector", "Pictures"
 
 
@@ -26,7 +24,8 @@ def _option(panel: str, metavar: str, help: str, *names: str) -> Any:
 
 def detect(
     model: Annotated[
-        str, typer.Argument(help="A toolbox .mat file, or a name such as acf-t-thog-2015.")
+        str,
+        typer.Argument(help="A run, a model file, a prototxt, or a name such as acf-t-thog-2015."),
     ],
     file: Annotated[
         Path, typer.Option("--output", "-o", metavar="FILE", help="Where to write the detections.")
@@ -61,6 +60,14 @@ def detect(
         _option(_DETECTOR, "KEY=VALUE", "Such as casc_cal=0.025 or nms.overlap=0.5.", "--set"),
     ] = None,
     threads: Annotated[int | None, _option(_DETECTOR, "N", "The default is all cores.")] = None,
+    weights: Annotated[
+        Path | None, _option(_DETECTOR, "FILE", "The caffemodel of a prototxt.")
+    ] = None,
+    forest: Annotated[
+        Path | None, _option(_DETECTOR, "FILE", "The .mat of an RPN+BF forest.")
+    ] = None,
+    backend: net_options.Backend = "auto",
+    device: net_options.Device = None,
     draw: Annotated[
         Path | None, _option(_PICTURES, "DIR", "Save each pair side by side, with its boxes.")
     ] = None,
@@ -76,10 +83,9 @@ def detect(
     data: options.Data = None,
     as_json: options.Json = False,
 ) -> None:
-    """Find persons in colour and thermal images with an ACF or LDCF model."""
-    import piotr_port
+    """Find persons in colour and thermal images."""
     from msped_core import set_threads
-    from msped_eval import Detections, load_annotations, save_detections
+    from msped_eval import Detections, load_annotations, load_detector, save_detections
     from msped_eval.formats.detection_files import check_output
     from msped_eval.running import Pictures, detect_frames, truth_by_frame
 
@@ -89,7 +95,8 @@ def detect(
     frames = dataset_options.with_steps(frames, red, match_histogram)
     check_output(frames.names, file, format)
     frames.check_images()
-    detector = piotr_port.load_detector(model, data).modify(**_settings(changes or []))
+    parts = {"weights": weights, "forest": forest, "backend": backend, "device": device}
+    detector = load_detector(model, data, **parts).modify(**options.settings(changes))
     pictures = None
     if draw:
         truth = {}
@@ -100,7 +107,7 @@ def detect(
         pictures = Pictures(draw, truth, -math.inf if draw_above is None else draw_above)
 
     started = time.perf_counter()
-    boxes = _with_progress(detect_frames(detector, frames, pictures), len(frames))
+    boxes = track(detect_frames(detector, frames, pictures), "Detecting", len(frames))
     detections = Detections.from_frames(dict(zip(frames.names, boxes, strict=True)), model)
     seconds = time.perf_counter() - started
     save_detections(detections, file, format)
@@ -127,48 +134,3 @@ def _frames(
     if visible and not (dataset or split):
         return open_pairs(visible, thermal)
     raise InputError("Give either --visible, perhaps with --thermal, or --dataset with --split.")
-
-
-def _settings(changes: list[str]) -> dict[str, Any]:
-    """Values are numbers, lists such as ``8,8``, or words. ``nms.KEY`` sets one NMS setting."""
-    settings: dict[str, Any] = {}
-    for change in changes:
-        key, equals, text = change.partition("=")
-        if not equals:
-            raise InputError(f"--set takes KEY=VALUE, such as casc_cal=0.025, not {change!r}.")
-        values = [_value(part) for part in text.strip("[]() ").split(",") if part]
-        value = values[0] if len(values) == 1 else tuple(values)
-        key = key.strip().replace("-", "_")
-        if key.startswith("nms."):
-            settings["nms"] = {**settings.get("nms", {}), key.removeprefix("nms."): value}
-        elif key == "nms":
-            raise InputError("Name one NMS setting, such as --set nms.type=none.")
-        else:
-            settings[key] = value
-    return settings
-
-
-def _value(text: str) -> Any:
-    for parse in (json.loads, float):
-        try:
-            return parse(text)
-        except ValueError:
-            continue
-    return text.strip()
-
-
-def _with_progress(items: Iterable[T], total: int) -> Iterator[T]:
-    """A bar on a terminal; in a log, a line every ten seconds."""
-    from rich.console import Console
-    from rich.progress import track
-
-    console = Console(stderr=True)
-    if console.is_terminal:
-        yield from track(items, "Detecting", total, console=console, transient=True)
-        return
-    last = time.monotonic()
-    for done, item in enumerate(items, 1):
-        if time.monotonic() - last >= 10:
-            last = time.monotonic()
-            output.notice(f"{done:,} of {total:,} frames")
-        yield item

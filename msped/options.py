@@ -1,9 +1,12 @@
 """Options that several commands share."""
 
+import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+
+from msped_core.errors import InputError
 
 Data = Annotated[
     Path | None,
@@ -24,3 +27,29 @@ Split = Annotated[
 OutputFolder = Annotated[
     Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write to.")
 ]
+
+
+def settings(changes: list[str] | None) -> dict[str, Any]:
+    """What ``--set`` says: numbers, words, or lists such as ``8,8``. ``nms.KEY`` is nested."""
+    found: dict[str, Any] = {}
+    for change in changes or []:
+        key, equals, text = change.partition("=")
+        if not equals:
+            raise InputError(f"--set takes KEY=VALUE, such as casc_cal=0.025, not {change!r}.")
+        *groups, name = key.strip().replace("-", "_").split(".")
+        group = found
+        for part in groups:
+            if not isinstance(group := group.setdefault(part, {}), dict):
+                raise InputError(f"--set gives {part} both a value and settings of its own.")
+        values = [_value(part.strip(" '\"")) for part in text.strip("[]() ").split(",") if part]
+        group[name] = values[0] if len(values) == 1 else tuple(values)
+    return found
+
+
+def _value(text: str) -> Any:
+    for parse in (json.loads, float):
+        try:
+            return parse(text.lower())
+        except (ValueError, RecursionError):
+            continue
+    return text

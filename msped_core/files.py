@@ -71,6 +71,20 @@ def write_atomically(path: StrPath, content: bytes | str) -> None:
         draft.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
+def read_arrays(path: StrPath, max_bytes: int = 2**31) -> dict[str, Any]:
+    """The arrays of an .npz file that unpacks to at most `max_bytes`. Nothing is unpickled."""
+    import numpy as np
+
+    with Path(path).open("rb") as file:
+        try:
+            if sum(entry.file_size for entry in zipfile.ZipFile(file).infolist()) > max_bytes:
+                raise ValueError(f"it unpacks to more than {max_bytes:,} bytes")
+            with np.lib.npyio.NpzFile(file) as archive:
+                return {name: np.asarray(array) for name, array in archive.items()}
+        except Exception as error:  # zipfile, zlib and NumPy report damage with many types.
+            raise InputError(f"{path} cannot be read as an .npz file: {error}.") from None
+
+
 def write_arrays(path: StrPath, arrays: Mapping[str, Any]) -> None:
     """Write an .npz file. `np.savez` would take some names, such as ``file``, for its own."""
     import numpy as np

@@ -55,7 +55,9 @@ def text(value: np.ndarray) -> str:
 
 
 def function_name(value: np.ndarray) -> str:
-    """The name in a function handle."""
+    """The name in a function handle, or the text that `feval` takes in its place."""
+    if value.dtype.kind == "U":
+        return text(value)
     return text(struct(struct(value)["function_handle"])["function"])
 
 

@@ -16,7 +16,7 @@ _headings: ContextVar[tuple[str, ...] | None] = ContextVar("headings", default=N
 
 @contextmanager
 def shown() -> Iterator[None]:
-    """Show the progress of what runs inside: a bar on a terminal, and now and then a line in a log."""
+    """Show the progress of what runs inside: a bar on a terminal, or now and then a line."""
     token = _headings.set(())
     try:
         yield

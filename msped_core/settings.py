@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_origin
 
 import numpy as np
 
@@ -16,15 +16,22 @@ def build(kind: type[T], settings: Mapping[str, Any], what: str = "setting") -> 
     """The dataclass `kind` from plain values. A misspelt name or a wrong type is refused."""
     import msgspec
 
-    _check_names(kind, settings, what)
+    settings = _named(kind, to_plain(settings), what)
     try:
-        return msgspec.convert(msgspec.to_builtins(settings, enc_hook=_plain), kind)
+        return msgspec.convert(settings, kind)
     except msgspec.ValidationError as error:
         if isinstance(error.__cause__, InputError):
             raise error.__cause__ from None
         problem, _, place = str(error).partition(" - at ")
         name = re.sub(r"[`$]|\[\d+\]", "", place).rpartition(".")[2]
         raise InputError(f"{what.capitalize()} {name or 'missing'}: {problem}.") from None
+
+
+def to_plain(value: Any) -> Any:
+    """Settings as dictionaries, sequences, numbers and text."""
+    import msgspec
+
+    return msgspec.to_builtins(value, enc_hook=_plain)
 
 
 def names_of(kind: Any) -> list[str]:
@@ -40,12 +47,16 @@ def check_range(settings: Any, **limits: tuple[float, float]) -> None:
             raise InputError(f"{name} must be from {low:,} to {high:,}, not {value}.")
 
 
-def _check_names(kind: Any, settings: Mapping[str, Any], what: str) -> None:
-    types = {setting.name: setting.type for setting in fields(kind)}
+def _named(kind: Any, settings: Mapping[str, Any], what: str) -> dict[str, Any]:
+    """The settings, if all their names are known. One value may stand for a list of one."""
+    types, checked = {setting.name: setting.type for setting in fields(kind)}, dict(settings)
     for name, value in settings.items():
         check_choice(what, name, types)
         if is_dataclass(types[name]) and isinstance(value, Mapping):
-            _check_names(types[name], value, what)
+            checked[name] = _named(types[name], value, what)
+        elif get_origin(types[name]) is tuple and not isinstance(value, list | tuple):
+            checked[name] = [value]
+    return checked
 
 
 def _plain(value: Any) -> Any:

@@ -9,6 +9,7 @@
 from msped_core.nms import Nms, nms
 from piotr_port.boosting import Boosting, half_log_odds, train_forest
 from piotr_port.channels import Channels
+from piotr_port.checkerboards import Checkerboards, checkerboard_filters
 from piotr_port.color import rgb_convert
 from piotr_port.curves import Curve, log_average
 from piotr_port.detector import Detector
@@ -18,7 +19,7 @@ from piotr_port.histograms import gradient_histogram
 from piotr_port.hog import fhog, hog
 from piotr_port.ldcf import filter_channels, ldcf
 from piotr_port.matching import Matches, match
-from piotr_port.matlab_model import load_detector
+from piotr_port.model_files import load_detector, save_detector
 from piotr_port.padding import pad
 from piotr_port.pyramid import Level, Pyramid
 from piotr_port.resampling import resample
@@ -30,10 +31,12 @@ from piotr_port.thermal import (
     thermal_intensity,
     thermal_magnitude,
 )
+from piotr_port.training import Trainer
 
 __all__ = [
     "Boosting",
     "Channels",
+    "Checkerboards",
     "Curve",
     "Detector",
     "Forest",
@@ -41,7 +44,9 @@ __all__ = [
     "Matches",
     "Nms",
     "Pyramid",
+    "Trainer",
     "amplify",
+    "checkerboard_filters",
     "conv_tri",
     "fhog",
     "filter_channels",
@@ -58,6 +63,7 @@ __all__ = [
     "pad",
     "resample",
     "rgb_convert",
+    "save_detector",
     "thermal_gradients",
     "thermal_hog",
     "thermal_intensity",

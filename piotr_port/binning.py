@@ -41,9 +41,9 @@ class Bins:
             self._fill(table[start : start + 8], fids[start : start + 8])
         return table, [fids.searchsorted(own) for own in wanted]
 
-    def threshold(self, fid: int, last_bin: int) -> f32:
+    def threshold(self, fid: int, last_bin: int) -> float:
         """The value below which a fetched feature falls into `last_bin` or a lower one."""
-        return self.low[fid] + self.step[fid] * f32(last_bin + 0.5)
+        return float(self.low[fid] + self.step[fid] * f32(last_bin + 0.5))
 
     def _fill(self, table: np.ndarray, fids: np.ndarray | slice) -> None:
         blocks = [_rows(part[:, fids]) for part in self.parts]

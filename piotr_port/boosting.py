@@ -23,7 +23,7 @@ _MAX_VALUE, _MAX_ALPHA = 4.0, 5.0
 _NO_LOSS = 1e-40
 _PASSES_BETWEEN_SORTS = 16
 
-_log = logging.getLogger("msped")
+_log = logging.getLogger("msped.training")
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class Boosting:
             raise InputError("No feature tells the positives from the negatives. Check the labels.")
         if len(trees) < n_weak:
             _log.info("Boosting had nothing left to learn after %d trees.", len(trees))
-        return _forest(trees).calibrated(self.casc_cal)
+        return _forest(trees, bins.n_features).calibrated(self.casc_cal)
 
 
 def train_forest(
@@ -196,7 +196,7 @@ def _divide(
     left, right, sums = np.empty_like(members), np.empty_like(members), np.zeros((2, 2))
     n_left = n_right = 0
     for sample in members:
-        side = np.int64(bins[sample] > last_bin)
+        side = int(bins[sample] > last_bin)
         left[n_left] = right[n_right] = sample
         n_left, n_right = n_left + 1 - side, n_right + side
         sums[side, np.int64(weights[sample] > 0)] += abs(weights[sample])
@@ -209,13 +209,13 @@ def _add(scores: np.ndarray, members: np.ndarray, value: float) -> None:
         scores[sample] += value
 
 
-def _forest(trees: list[_Tree]) -> Forest:
+def _forest(trees: list[_Tree], length: int) -> Forest:
     table = np.zeros((4, max(len(tree.nodes) for tree in trees), len(trees)))
     for k, tree in enumerate(trees):
         rows = [(node.fid, node.threshold, node.child, node.value) for node in tree.nodes]
         table[:, : len(rows), k] = np.transpose(rows)
-    kinds = np.uint32, np.float32, np.uint32, np.float32
-    return Forest(*(array.astype(kind) for array, kind in zip(table, kinds, strict=True)))
+    (fids, child), (thrs, hs) = table[::2].astype(np.uint32), table[1::2].astype(np.float32)
+    return Forest(fids, thrs, child, hs, length)
 
 
 def _checked_counts(negatives: Samples, positives: Samples, n_weak: int) -> list[int]:

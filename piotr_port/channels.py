@@ -9,7 +9,7 @@ import numpy as np
 from msped_core.errors import InputError, check_choice
 from piotr_port.color import COLOR_SPACES, rgb_convert
 from piotr_port.gradients import gradient_magnitude
-from piotr_port.histograms import gradient_histogram
+from piotr_port.histograms import BORDER_GAIN, gradient_histogram
 from piotr_port.hog import fhog, hog
 from piotr_port.images import prepare_pair
 from piotr_port.padding import Fill, check_fill
@@ -51,6 +51,9 @@ class Channels:
         What the stored thermal image is multiplied by first.
     thermal_pad_with:
         What the pyramid pads each thermal kind with. The default is zero.
+    zhang_2015:
+        The channels of the Checkerboards release: colour and magnitude are summed over a cell,
+        colour is padded with zero, and the gradients are those of toolbox 3.22.
     """
 
     shrink: int = 4
@@ -71,6 +74,7 @@ class Channels:
     thermal: tuple[str, ...] = ()
     thermal_gain: float = 1
     thermal_pad_with: tuple[Fill, ...] = ()
+    zhang_2015: bool = False
 
     def __post_init__(self) -> None:
         check_choice("colour space", self.color_space, COLOR_SPACES)
@@ -95,9 +99,10 @@ class Channels:
     def types(self) -> list[ChannelType]:
         """The kinds of channel, in the order in which they are stacked."""
         orients = (self.n_orients, 4 * self.n_orients, 3 * self.n_orients + 5)[self.use_hog]
+        colors = 1 if self.color_space == "gray" else 3
         fills = self.thermal_pad_with or (0,) * len(self.thermal)
         kinds: list[tuple[str, int, Fill]] = [
-            ("color", self.color * (1 if self.color_space == "gray" else 3), "replicate"),
+            ("color", self.color * colors, 0 if self.zhang_2015 else "replicate"),
             ("magnitude", self.magnitude * 1, 0),
             ("histogram", self.histogram * orients, 0),
         ]
@@ -124,7 +129,10 @@ class Channels:
 
         The images are first cut, at the bottom and right, to a whole number of cells.
         """
-        visible, thermal = self.prepare(visible, thermal)
+        return self.of_prepared(*self.prepare(visible, thermal))
+
+    def of_prepared(self, visible: np.ndarray, thermal: np.ndarray | None) -> np.ndarray:
+        """`compute`, for images from `prepare` or parts of them."""
         rows, columns = (size // self.shrink for size in visible.shape[:2])
         whole_cells = np.s_[: rows * self.shrink, : columns * self.shrink]
         planes = np.empty((self.depth, columns, rows), np.float32)
@@ -147,14 +155,17 @@ class Channels:
     def fill_visible(self, planes: np.ndarray, converted: np.ndarray) -> None:
         """Write the visible channels of an image that is already in `color_space`."""
         color = conv_tri(converted, self.color_smooth)
+        gain = self.shrink**2 if self.zhang_2015 else 1
         if self.color:
-            self._aggregate(planes, "color", color)
+            self._aggregate(planes, "color", color, gain)
         if not (self.magnitude or self.histogram):
             return
         source = np.atleast_3d(color)[..., self.color_chn - 1] if self.color_chn else color
-        magnitude, angle = gradient_magnitude(source, self.norm_rad, self.norm_const, self.full)
+        magnitude, angle = gradient_magnitude(
+            source, self.norm_rad, self.norm_const, self.full, self.zhang_2015
+        )
         if self.magnitude:
-            self._aggregate(planes, "magnitude", magnitude)
+            self._aggregate(planes, "magnitude", magnitude, gain)
         if self.histogram:
             self._aggregate(planes, "histogram", self._histogram(magnitude, angle))
 
@@ -169,9 +180,9 @@ class Channels:
             return fhog(*grid, self.clip_hog)
         if self.use_hog == 1:
             return hog(*grid, self.clip_hog, self.full)
-        return gradient_histogram(*grid, self.full)
+        return gradient_histogram(*grid, self.full, 1 if self.zhang_2015 else BORDER_GAIN)
 
-    def _aggregate(self, planes: np.ndarray, name: str, image: np.ndarray) -> None:
+    def _aggregate(self, planes: np.ndarray, name: str, image: np.ndarray, gain: float = 1) -> None:
         """Average `image` onto the grid of cells, into the planes of the kind called `name`."""
         source = to_planes(image)
         for kind in self.types:
@@ -179,4 +190,4 @@ class Channels:
                 if source.shape[1:] == planes.shape[1:]:
                     planes[kind.span] = source
                 else:
-                    resample_into(planes[kind.span], source)
+                    resample_into(planes[kind.span], source, gain)

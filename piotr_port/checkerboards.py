@@ -6,11 +6,13 @@ as many responses as cells, so they are only ever computed one by one, where the
 
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy import float32 as f32
 from numpy import uint64 as u64
 
+from msped_core.errors import check_choice
 from msped_core.kernels import kernel
 
 ROWS, COLUMNS = 3, 4  # The size of the largest pattern, in cells.
@@ -61,6 +63,9 @@ class Checkerboards:
     columns: int
     depth: int
 
+    def __post_init__(self) -> None:
+        check_choice("bank of filters", self.bank, BANKS)
+
     @property
     def margin(self) -> tuple[int, int, int, int]:
         """The cells above, below, left and right of the window that the 3 x 4 `taps` reach."""
@@ -76,6 +81,12 @@ class Checkerboards:
     def n_features(self) -> int:
         """The number of responses in a window."""
         return int(self._sizes.prod(axis=1).sum()) * self.depth
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """The rows and columns of a window with its margin."""
+        top, bottom, left, right = self.margin
+        return top + self.rows + bottom, left + self.columns + right
 
     def locate(self, fids: np.ndarray) -> tuple[np.ndarray, ...]:
         """The filter, channel, column and row of features; the margin counts from 0."""
@@ -95,17 +106,44 @@ class Checkerboards:
         return np.maximum((self.rows, self.columns) - (shapes - 1) * (self.bank == "released"), 0)
 
 
+class Taps(NamedTuple):
+    """For each feature, the `weights` of 4 columns of 3 cells. Columns are `height` cells apart."""
+
+    weights: np.ndarray
+    height: int
+
+    def reach(self, n_features: int) -> int:
+        """How far beyond its first cell a feature reads."""
+        if self.weights.shape != (n_features, COLUMNS, ROWS):
+            raise ValueError("Each feature needs its own weights.")
+        return (COLUMNS - 1) * self.height + ROWS - 1
+
+
+def feature(values: np.ndarray, at: int, taps: Taps | None, fid: int) -> f32:
+    """The value `at` a place, or with `taps` the response there. The forest's kernel calls this."""
+    if taps is None:
+        return values[at]
+    upper = middle = lower = f32(0)
+    for x in range(COLUMNS):
+        column = at + u64(x * taps.height)
+        upper += taps.weights[fid, x, 0] * values[column]
+        middle += taps.weights[fid, x, 1] * values[column + u64(1)]
+        lower += taps.weights[fid, x, 2] * values[column + u64(2)]
+    return upper + middle + lower
+
+
 @dataclass(frozen=True, eq=False)
 class Filtered:
     """The N x F responses of many windows, for `train_forest`. Only their `cells` are stored.
 
     `cells` has one row for each cell of a window with its margin, and one column for each of at
-    least `count` windows.
+    least `count` windows. They count in the `units` of their channel, so they can be integers.
     """
 
     layout: Checkerboards
     cells: np.ndarray
     count: int
+    units: np.ndarray
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -116,12 +154,12 @@ class Filtered:
         samples, fids = index
         if isinstance(fids, slice):
             fids = np.arange(*fids.indices(self.shape[1]))
-        top, bottom, left, right = self.layout.margin
-        height, width = top + self.layout.rows + bottom, left + self.layout.columns + right
+        height, width = self.layout.size
         filters, channel, column, row = self.layout.locate(fids)
         corners = row + height * (column + width * channel)
         responses = np.empty((len(fids), self.count), np.float32)
-        _respond(self.cells, corners, height, self.layout.taps[filters], responses)
+        taps = self.layout.taps[filters] * self.units[channel, None, None]
+        _respond(self.cells, corners, height, taps, responses)
         return responses.T[samples]
 
 
@@ -142,4 +180,4 @@ def _respond(
                     at = corners[f] + x * height
                     upper, middle, lower, total = cells[at], cells[at + 1], cells[at + 2], out[f]
                     for i in range(begin, end):
-                        total[i] += w0 * upper[i] + w1 * middle[i] + w2 * lower[i]
+                        total[i] += w0 * f32(upper[i]) + w1 * f32(middle[i]) + w2 * f32(lower[i])

@@ -1,7 +1,8 @@
 """The sliding-window detector: the toolbox's ``acfDetect`` and ``acfModify``."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,13 @@ import numpy as np
 from msped_core.errors import InputError, check_choice
 from msped_core.nms import Nms
 from msped_core.rounding import round_half_away, round_to_multiple
+from piotr_port.checkerboards import Checkerboards, Taps
 from piotr_port.forest import Forest
 from piotr_port.ldcf import ldcf
+from piotr_port.padding import pad
 from piotr_port.pyramid import Level, Pyramid
 
+MAX_SIDE = 4096
 # The settings of `modify` that are numbers: how many there are, and whether they are whole.
 _NUMERIC_SETTINGS: dict[str, tuple[int | None, bool]] = {
     "n_per_oct": (1, True),
@@ -41,6 +45,9 @@ class Detector:
         A window is dropped as soon as its score is no longer above this.
     filters:
         The filters of an LDCF model (see `ldcf`), or None.
+    checkerboards:
+        The bank of a Checkerboards model, ``intended`` or ``released``, or None. Its features are
+        those of `Checkerboards`.
     """
 
     forest: Forest
@@ -51,21 +58,32 @@ class Detector:
     casc_thr: float = -1
     nms: Nms = field(default_factory=lambda: Nms("maxg", 0.65, "min"))
     filters: np.ndarray | None = None
+    checkerboards: str | None = None
 
     def __post_init__(self) -> None:
         depth = self.pyramid.channels.depth
         if self.filters is not None:
             if self.filters.ndim != 4 or self.filters.shape[2] != depth:
                 raise InputError(f"Filters must be h x w x {depth} x F, not {self.filters.shape}.")
-            depth *= self.filters.shape[3]
-        rows, columns = self.window
-        if min(rows, columns, self.stride, *self.model_ds) <= 0:
-            raise InputError("The model's size and its stride must be positive.")
-        if self.forest.n_features > rows * columns * depth:
+            if self.checkerboards:
+                raise InputError("A model has either LDCF filters or checkerboards, not both.")
+        if min(*self.window, self.stride, *self.model_ds) <= 0 or max(self.model_ds_pad) > MAX_SIDE:
             raise InputError(
-                f"The forest reads {self.forest.n_features} features, but a window of these "
-                f"channels has {rows * columns * depth}."
+                f"The model's size must be up to {MAX_SIDE}, and like its stride positive."
             )
+        length = self.forest.length
+        if self.forest.n_features > self.n_features or length not in (None, self.n_features):
+            raise InputError(
+                f"The forest reads {length or self.forest.n_features} features, but a window of "
+                f"these channels has {self.n_features}."
+            )
+
+    @property
+    def n_features(self) -> int:
+        """The number of features in a window."""
+        if self._layout:
+            return self._layout.n_features
+        return self._depth * self.window[0] * self.window[1]
 
     @property
     def cell(self) -> int:
@@ -97,15 +115,20 @@ class Detector:
     def scan_level(self, level: Level) -> np.ndarray:
         """The windows of one level that pass the cascade, as boxes in the original image."""
         channels = level.channels if self.filters is None else ldcf(level.channels, self.filters)
-        height, width, depth = channels.shape
-        rows, columns = self.window
+        height, width, _ = channels.shape
         ys = np.arange(0, height * self.cell - self.model_ds_pad[0] + 1, self.stride)
         xs = np.arange(0, width * self.cell - self.model_ds_pad[1] + 1, self.stride)
+        if self._layout:
+            channels = pad(channels, self._layout.margin)
+            height, width, _ = channels.shape
         starts = (xs // self.cell * height)[:, None] + ys // self.cell
-        channel, column, row = np.ogrid[:depth, :columns, :rows]
-        offsets = row + height * (column + width * channel)
-        passed, scores = self.forest.cascade(
-            channels.ravel(order="F"), starts.ravel(), offsets.ravel(), self.casc_thr
+        forest, (channel, column, row), weights = self._reading
+        passed, scores = forest.cascade(
+            channels.ravel(order="F"),
+            starts.ravel(),
+            row + height * (column + width * channel),
+            self.casc_thr,
+            None if weights is None else Taps(weights, height),
         )
         corners = np.stack(np.divmod(passed, height), axis=1) * self.cell
         margin = np.subtract(self.model_ds_pad, self.model_ds) / 2 - self.pyramid.pad
@@ -145,12 +168,31 @@ class Detector:
         )
         return modified if rescale == 1 else modified._rescaled(rescale)
 
+    @property
+    def _depth(self) -> int:
+        return self.pyramid.channels.depth * (1 if self.filters is None else self.filters.shape[3])
+
+    @cached_property
+    def _layout(self) -> Checkerboards | None:
+        if not self.checkerboards:
+            return None
+        return Checkerboards(self.checkerboards, *self.window, self._depth)
+
+    @cached_property
+    def _reading(self) -> tuple[Forest, Sequence[np.ndarray], np.ndarray | None]:
+        """The forest on the features that it uses; their channel, column and row; their taps."""
+        used, forest = self.forest.compact()
+        if not self._layout:
+            return forest, np.unravel_index(used, (self._depth, *self.window[::-1])), None
+        filters, *place = self._layout.locate(used)
+        return forest, place, self._layout.taps[filters]
+
     def _whole_cells(self, pixels: float) -> int:
         return max(self.cell, int(round_to_multiple(pixels, self.cell)))
 
     def _rescaled(self, factor: float) -> "Detector":
         """Move each feature to its place in the new window, and scale its threshold to suit."""
-        if self.filters is not None or not self.pyramid.lambdas:
+        if self.filters is not None or self.checkerboards or not self.pyramid.lambdas:
             raise InputError("rescale needs a model with lambdas and without filters.")
         if not 1 / 16 <= factor <= 16:
             raise InputError(f"rescale must be from 1/16 to 16, not {factor}.")
@@ -169,6 +211,7 @@ class Detector:
             self.forest,
             fids=row + rows * (column + columns * channel),
             thrs=self.forest.thrs * gains[channel].astype(np.float32),
+            length=None,
         )
         return replace(
             self,
@@ -205,4 +248,4 @@ def _changed_nms(present: Nms, change: Nms | Mapping[str, Any]) -> Nms:
     except InputError:
         raise
     except (TypeError, ValueError):
-        raise InputError(f"nms must hold settings such as overlap=0.5, not {change!r}.") from None
+        raise InputError(f"nms must hold settings such as nms.type=none, not {change!r}.") from None

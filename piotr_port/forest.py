@@ -8,6 +8,7 @@ from numpy import uint64 as u64
 
 from msped_core.errors import InputError
 from msped_core.kernels import kernel
+from piotr_port.checkerboards import Taps, feature
 
 _NODE = np.dtype([("fid", "u4"), ("thr", "f4"), ("right", "u4"), ("h", "f4")], align=True)
 
@@ -18,13 +19,15 @@ class Forest:
 
     A sample goes left if feature `fids` is below `thrs`, and right otherwise. `child` is the
     1-based number of the left child, the right one is next, and 0 marks a leaf. A sample's score
-    is the float32 sum of `hs` over its leaves.
+    is the float32 sum of `hs` over its leaves. `length` is the number of features that it was
+    trained on, if that is known.
     """
 
     fids: np.ndarray
     thrs: np.ndarray
     child: np.ndarray
     hs: np.ndarray
+    length: int | None = None
 
     def __post_init__(self) -> None:
         shapes = [array.shape for array in (self.fids, self.thrs, self.child, self.hs)]
@@ -53,31 +56,47 @@ class Forest:
         """A forest in which every tree adds `casc_cal` more."""
         return replace(self, hs=self.hs.astype(np.float32) + np.float32(casc_cal))
 
+    def compact(self) -> tuple[np.ndarray, "Forest"]:
+        """The features that the trees read, sorted, and a forest that takes only those."""
+        splits = self.child > 0
+        used = np.unique(self.fids[splits]) if splits.any() else np.zeros(1, np.uint32)
+        fids = used.searchsorted(self.fids) * splits
+        return used.astype(np.int64), replace(self, fids=fids, length=len(used))
+
     def apply(self, features: np.ndarray) -> np.ndarray:
         """The float32 scores of N x F samples, with no early rejection."""
         features = np.ascontiguousarray(features, np.float32)
         if features.ndim != 2:
             raise InputError(f"Features must have shape (N, F), not {features.shape}.")
         count, length = features.shape
+        if self.length not in (None, length):
+            raise InputError(f"The forest was trained on {self.length} features, not on {length}.")
         return self.cascade(features.ravel(), np.arange(count) * length, np.arange(length))[1]
 
     def cascade(
-        self, values: np.ndarray, starts: np.ndarray, offsets: np.ndarray, casc_thr: float = -np.inf
+        self,
+        values: np.ndarray,
+        starts: np.ndarray,
+        offsets: np.ndarray,
+        casc_thr: float = -np.inf,
+        taps: Taps | None = None,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Score samples whose feature f lies at ``values[start + offsets[f]]``.
 
         A sample is dropped as soon as its sum is no longer above `casc_thr`. Returns the starts of
-        the others, in order, and their scores.
+        the others, in order, and their scores. With `taps`, a feature is a weighted sum of the
+        values from that place on.
         """
         if len(offsets) < self.n_features:
             raise InputError(
                 f"The forest reads {self.n_features} features, but a sample has {len(offsets)}."
             )
         starts, offsets = starts.astype(u64), offsets.astype(u64, copy=False)
-        if len(starts) and int(starts.max()) + int(offsets.max()) >= values.size:
+        reach = taps.reach(len(offsets)) if taps else 0
+        if len(starts) and int(starts.max()) + int(offsets.max()) + reach >= values.size:
             raise InputError("A sample's features reach beyond the end of the values.")
         scores = np.zeros(len(starts), np.float32)
-        count = _walk(*self._trees, values, offsets, np.float32(casc_thr), starts, scores)
+        count = _walk(*self._trees, values, offsets, taps, np.float32(casc_thr), starts, scores)
         return starts[:count].astype(np.int64), scores[:count]
 
     @cached_property
@@ -103,6 +122,7 @@ def _walk(
     depths: np.ndarray,
     values: np.ndarray,
     offsets: np.ndarray,
+    taps: Taps | None,
     casc_thr: float,
     starts: np.ndarray,
     scores: np.ndarray,
@@ -118,11 +138,13 @@ def _walk(
         root = nodes[tree, 0]
         offset, threshold, right = offsets[root.fid], root.thr, root.right
         for i in range(alive):
-            at[i] = right - np.uint32(values[starts[i] + offset] < threshold)
+            value = feature(values, starts[i] + offset, taps, root.fid)
+            at[i] = right - np.uint32(value < threshold)
         for _ in range(depths[tree] - 1):
             for i in range(alive):
                 node = nodes[tree, at[i]]
-                at[i] = node.right - np.uint32(values[starts[i] + offsets[node.fid]] < node.thr)
+                value = feature(values, starts[i] + offsets[node.fid], taps, node.fid)
+                at[i] = node.right - np.uint32(value < node.thr)
         kept = u64(0)
         for i in range(alive):
             score = scores[i] + nodes[tree, at[i]].h

@@ -10,7 +10,6 @@ from piotr_port.planes import to_image, to_planes
 from piotr_port.smoothing import conv_tri
 
 PI = f32(np.pi)
-_COSINE_STEPS = 10_000
 
 
 def gradient(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -21,7 +20,11 @@ def gradient(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def gradient_magnitude(
-    image: np.ndarray, norm_rad: int = 0, norm_const: float = 0.005, full: bool = False
+    image: np.ndarray,
+    norm_rad: int = 0,
+    norm_const: float = 0.005,
+    full: bool = False,
+    old_table: bool = False,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The length M and the angle O of the gradient, each H x W.
 
@@ -30,11 +33,12 @@ def gradient_magnitude(
     `full` in 0..2 pi.
 
     O is the *tabulated arccosine* of the x component, cut to four decimals. It is not `arctan2`:
-    near the horizontal, one step of the table is 0.014 rad.
+    near the horizontal, one step of the table is 0.014 rad. The `old_table` of toolbox 3.22 has
+    other steps, and gives 0 in place of pi.
     """
     planes = to_planes(image, smallest=2)
     magnitude, angle = np.empty(planes.shape[1:], f32), np.empty(planes.shape[1:], f32)
-    _polar_gradient(planes, _arccosines(), PI if full else f32(0), magnitude, angle)
+    _polar_gradient(planes, *_arccosines(old_table), PI if full else f32(0), magnitude, angle)
     if norm_rad:
         surround = conv_tri(magnitude.T, norm_rad).T
         surround += f32(norm_const)
@@ -43,21 +47,27 @@ def gradient_magnitude(
 
 
 @cache
-def _arccosines() -> np.ndarray:
-    cosines = np.arange(-_COSINE_STEPS, _COSINE_STEPS + 1, dtype=f32) / f32(_COSINE_STEPS)
-    return np.minimum(np.arccos(cosines.astype(np.float64)).astype(f32), PI - f32(1e-6))
+def _arccosines(old: bool) -> tuple[np.ndarray, f32]:
+    """The table, with the cosine 0 in its middle, and its entries for each unit of the cosine."""
+    half, steps = (12_500, f32(25_000) / f32(2.02)) if old else (10_000, f32(10_000))
+    cosines = (np.arange(-half, half + 1, dtype=f32) / steps).clip(-1, 1)
+    angles = np.arccos(cosines.astype(np.float64)).astype(f32)
+    if old:
+        return angles * (angles <= PI - f32(1e-5)), steps
+    return np.minimum(angles, PI - f32(1e-6)), steps
 
 
 @kernel
 def _polar_gradient(
     planes: np.ndarray,
     arccosines: np.ndarray,
+    steps: float,
     lower_half: float,
     magnitude: np.ndarray,
     angle: np.ndarray,
 ) -> None:
     depth, width, height = planes.shape
-    dy = np.empty(height, f32)
+    dy, middle = np.empty(height, f32), np.int32(len(arccosines) // 2)
     best_dx, best_dy, best = np.empty(height, f32), np.empty(height, f32), np.empty(height, f32)
     entry = np.empty(height, np.uint32)
     for x in range(width):
@@ -76,10 +86,10 @@ def _polar_gradient(
         for y in range(height):
             inverse = min(f32(1) / np.sqrt(best[y]), f32(1e10))
             magnitude[x, y] = f32(1) / inverse
-            cosine = best_dx[y] * inverse * f32(_COSINE_STEPS)
+            cosine = best_dx[y] * inverse * steps
             cosine = -cosine if best_dy[y] < 0 else cosine
-            in_table = abs(cosine) < f32(_COSINE_STEPS + 1)  # False for NaN.
-            entry[y] = (np.int32(cosine) if in_table else 0) + _COSINE_STEPS
+            in_table = abs(cosine) < f32(middle + 1)  # False for NaN.
+            entry[y] = (np.int32(cosine) if in_table else 0) + middle
             angle[x, y] = lower_half if best_dy[y] < 0 else f32(0)
         for y in range(height):
             angle[x, y] += arccosines[entry[y]]

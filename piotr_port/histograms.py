@@ -23,6 +23,7 @@ def gradient_histogram(
     n_orients: int = 9,
     soft_bin: int = 1,
     full: bool = False,
+    border_gain: float = BORDER_GAIN,
 ) -> np.ndarray:
     """The mean magnitude in each square cell, split by angle: H/size x W/size x `n_orients`.
 
@@ -49,14 +50,16 @@ def gradient_histogram(
     (lengths,), (angles,) = to_planes(magnitude, smallest=bin_size), to_planes(angle)
     columns, rows = (size // bin_size for size in lengths.shape)
     histograms = np.empty((n_orients, columns, rows), f32)
-    across, down = (_shares(cells, bin_size, soft_bin % 2 == 1) for cells in (columns, rows))
+    across, down = (_shares(n, bin_size, soft_bin % 2 == 1, border_gain) for n in (columns, rows))
     bins_per_radian = f32(n_orients) / (2 * PI if full else PI)
     _accumulate(lengths, angles, bins_per_radian, soft_bin >= 0, *across, *down, histograms)
     return histograms.T
 
 
 @lru_cache(maxsize=256)
-def _shares(cells: int, bin_size: int, interpolate: bool) -> tuple[np.ndarray, np.ndarray]:
+def _shares(
+    cells: int, bin_size: int, interpolate: bool, border_gain: float
+) -> tuple[np.ndarray, np.ndarray]:
     """Along one axis: the cell at or before each pixel, and its shares of that one and the next.
 
     Cells count from 1, which leaves room for what spills over the border.
@@ -66,8 +69,8 @@ def _shares(cells: int, bin_size: int, interpolate: bool) -> tuple[np.ndarray, n
     cell = position.astype(u32)
     gains = np.full(cells + 2, 1 / bin_size)
     if interpolate:
-        gains[1] *= BORDER_GAIN
-        gains[cells] *= BORDER_GAIN
+        gains[1] *= border_gain
+        gains[cells] *= border_gain
     beyond = position - cell
     return cell, np.array([(1 - beyond) * gains[cell], beyond * gains[cell + 1]], f32)
 

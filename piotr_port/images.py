@@ -12,6 +12,17 @@ def prepare_pair(
     visible: np.ndarray, thermal: np.ndarray | None, gain: float
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """A column-major H x W x 3 colour image, and an H x W thermal image with its `gain`."""
+    visible, thermal = checked_pair(visible, thermal)
+    if thermal is not None:
+        thermal = amplify(gray_image(thermal), gain)
+    planes = _transposed(visible)
+    return (planes if len(planes) == 3 else planes.repeat(3, axis=0)).T, thermal
+
+
+def checked_pair(
+    visible: np.ndarray, thermal: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Both images as H x W x C, if they are uint8 and of one size."""
     visible = _checked(visible, "visible")
     if thermal is not None:
         thermal = _checked(thermal, "thermal")
@@ -20,9 +31,7 @@ def prepare_pair(
                 f"The visible image is {_size(visible)} but the thermal image is {_size(thermal)}. "
                 "A pair must be aligned and of one size."
             )
-        thermal = amplify(gray_image(thermal), gain)
-    planes = _transposed(visible)
-    return (planes if len(planes) == 3 else planes.repeat(3, axis=0)).T, thermal
+    return visible, thermal
 
 
 def gray_image(image: np.ndarray) -> np.ndarray:

@@ -1,12 +1,11 @@
 """Reads the ``.mat`` files that the toolbox's ``acfTrain`` and KAIST's add-on save."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from msped_core.downloads import locate
 from msped_core.errors import InputError
-from msped_core.files import StrPath
 from msped_core.matfile import function_name, read_mat, struct, structs, text
 from msped_core.nms import Nms
 from piotr_port.channels import Channels
@@ -20,13 +19,8 @@ Struct = dict[str, np.ndarray]
 _THERMAL_GAINS = {"imread": 1.0, "imreadHistEq": KAIST_GAIN}
 
 
-def load_detector(source: StrPath, data: StrPath | None = None) -> Detector:
-    """Load an ACF or LDCF model from a ``.mat`` file, or a published one by name.
-
-    A published model is looked for in the folder `data`, and otherwise downloaded. Functions
-    that the file names are matched with our own and never run.
-    """
-    path = locate(source, "models", data)
+def read_matlab_model(path: Path) -> Detector:
+    """Functions that the file names are matched with our own and never run."""
     variables = read_mat(path.read_bytes(), str(path))
     try:
         return _detector(struct(variables["detector"]))
@@ -42,15 +36,17 @@ def _detector(detector: Struct) -> Detector:
     filters = options.get("filters", np.empty(0))
     if filters.size:  # MATLAB drops a last axis of length 1.
         filters = filters.astype(np.float32).reshape((*filters.shape, 1, 1)[:4])
+    pyramid = _pyramid(struct(options["pPyramid"]), function_name(options["imreadf"]))
     return Detector(
-        Forest(*(np.asarray(trees[name]) for name in ("fids", "thrs", "child", "hs"))),
-        _pyramid(struct(options["pPyramid"]), function_name(options["imreadf"])),
+        Forest(trees["fids"], trees["thrs"], trees["child"], trees["hs"]),
+        pyramid,
         model_ds=_pair(options["modelDs"], float),
         model_ds_pad=_pair(options["modelDsPad"], int),
         stride=int(options["stride"].item()),
         casc_thr=float(options["cascThr"].item()),
         nms=_nms(struct(options["pNms"])) if options["pNms"].size else Nms("none"),
         filters=filters if filters.size else None,
+        checkerboards="released" if pyramid.channels.zhang_2015 else None,
     )
 
 
@@ -87,7 +83,7 @@ def _channels(channels: Struct, thermal_gain: float) -> Channels:
         color_chn=int(gradient["colorChn"].item()),
         norm_rad=int(gradient["normRad"].item()),
         norm_const=float(gradient["normConst"].item()),
-        full=bool(gradient["full"].item()),
+        full="full" in gradient and bool(gradient["full"].item()),
         histogram=bool(histogram["enabled"].item()),
         bin_size=int(histogram["binSize"].item()) if histogram["binSize"].size else None,
         n_orients=int(histogram["nOrients"].item()),
@@ -97,6 +93,7 @@ def _channels(channels: Struct, thermal_gain: float) -> Channels:
         thermal=tuple(_thermal_channel(function_name(entry["hFunc"])) for entry in custom),
         thermal_gain=thermal_gain,
         thermal_pad_with=tuple(_fill(entry["padWith"]) for entry in custom),
+        zhang_2015="cbin" in channels,  # Only the Checkerboards release has this setting.
     )
 
 

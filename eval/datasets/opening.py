@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 from msped_core.errors import InputError, suggest
 from msped_core.files import StrPath
@@ -43,6 +44,14 @@ def open_dataset(
     """
     dataset = _open(recognise(root), split, annotations, data)
     return replace(dataset, thermal_range=thermal_range) if thermal_range else dataset
+
+
+def open_training_set(
+    root: StrPath, split: StrPath | None = None, annotations: StrPath | None = None, **options: Any
+) -> Dataset:
+    """`open_dataset`, but by default the training split, or all frames of a set with no splits."""
+    split = split or ("all" if recognise(root).splits() == ["all"] else "train")
+    return open_dataset(root, split, annotations, **options)
 
 
 def open_splits(

@@ -1,1 +1,11 @@
-"""Training by recipe."""
+"""Training by recipe.
+
+::
+
+    folder = msped_eval.train("acf-t-thog", msped_eval.open_dataset("KAIST", "train"), "runs/acf")
+"""
+
+from msped_eval.training.recipes import Recipe, load_recipe, recipe_names
+from msped_eval.training.steps import Training, plan, train
+
+__all__ = ["Recipe", "Training", "load_recipe", "plan", "recipe_names", "train"]

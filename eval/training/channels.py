@@ -1,0 +1,57 @@
+"""Recipes of the kind ``channels``: ACF, LDCF and Checkerboards."""
+
+from collections.abc import Mapping, Sequence
+from copy import copy
+from dataclasses import fields, make_dataclass
+from pathlib import Path
+from typing import Any
+
+from msped_core.examples import Example
+from msped_core.files import read_arrays, write_arrays
+from msped_eval.training.runs import CHECKPOINTS
+from piotr_port import Boosting, Channels, Pyramid, Trainer, save_detector
+from piotr_port.model_files import MODEL_FILE, detector_arrays, detector_from_arrays
+from piotr_port.training import Stage
+
+_PARTS: tuple[Any, ...] = (Channels, Pyramid, Boosting, Trainer)
+_NOT_SETTINGS = ("channels", "pyramid", "boosting", "pad", "min_ds", "zhang_2015")
+
+
+def trainer_of(settings: Any) -> Trainer:
+    """Share a recipe's settings among the parts of a trainer."""
+    given = vars(settings)
+    channels, pyramid, boosting, trainer = (
+        {each.name: given[each.name] for each in fields(part) if each.name in given}
+        for part in _PARTS
+    )
+    return Trainer(Pyramid(Channels(**channels), **pyramid), Boosting(**boosting), **trainer)
+
+
+# A recipe lists the settings of all four parts side by side, as `Detector.modify` takes them.
+Settings = make_dataclass(
+    "Settings",
+    [(f.name, f.type, copy(f)) for p in _PARTS for f in fields(p) if f.name not in _NOT_SETTINGS],
+    namespace={"__post_init__": trainer_of},
+    frozen=True,
+)
+Settings.__module__ = __name__
+
+
+def train(
+    settings: Any,
+    examples: Sequence[Example],
+    folder: Path,
+    earlier: Mapping[str, Path],
+    seed: int,
+) -> None:
+    """Train the stages that the checkpoint in `folder` does not have, and save the model there."""
+    checkpoint, last = folder / CHECKPOINTS / "stage.npz", None
+    if checkpoint.exists():
+        arrays = read_arrays(checkpoint)
+        detector = detector_from_arrays(arrays, checkpoint)
+        last = Stage(int(arrays["stage"]), detector, arrays["negatives"])
+    for stage in trainer_of(settings).stages(examples, seed, last):
+        state = {"stage": stage.number, "negatives": stage.negatives}
+        write_arrays(checkpoint, detector_arrays(stage.detector) | state)
+        detector = stage.detector
+    save_detector(detector, folder / MODEL_FILE)

@@ -1,0 +1,86 @@
+"""``msped train``."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from msped import dataset_options, options, output
+from msped_core.errors import InputError
+
+
+def train(
+    recipe: Annotated[str, typer.Argument(help="A name from the list above, or a .toml file.")],
+    dataset: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A data set as downloaded, or your own.")
+    ] = None,
+    split: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="One of its splits, or a list file.", show_default="train"
+        ),
+    ] = None,
+    folder: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="DIR", help="The run's folder.", show_default="runs/RECIPE"
+        ),
+    ] = None,
+    changes: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Such as seed=1 or n_weak=32,128."),
+    ] = None,
+    show: Annotated[
+        bool, typer.Option("--print", help="Print the recipe to copy and edit, and train nothing.")
+    ] = False,
+    annotations: dataset_options.Labels = None,
+    auxiliary: Annotated[
+        list[str] | None,
+        typer.Option(metavar="DIR[=SPLIT]", help="A set to pre-finetune the RPNs on. Repeatable."),
+    ] = None,
+    thermal_range: dataset_options.ThermalRange = None,
+    red: dataset_options.Red = False,
+    match_histogram: dataset_options.MatchHistogram = None,
+    threads: Annotated[
+        int | None, typer.Option(metavar="N", help="The default is all cores.")
+    ] = None,
+    data: options.Data = None,
+    as_json: options.Json = False,
+) -> None:
+    """Train a detector. The same command resumes a run that was stopped.
+
+    Channel features: acf, acf-t, acf-t-tm-to, acf-t-thog, ldcf, checkerboards,
+    checkerboards-t-thog. Each may end in -config1, -config2 or -config3, and in -big, as in
+    acf-t-thog-config3-big.
+
+    Nets: rpn-vis, rpn-ir, conv1-fusion, conv2-fusion, conv3-fusion, conv4-fusion, conv5-fusion,
+    conv3-fusion-bdf, conv4-fusion-bdf, conv5-fusion-bdf. The runs that they start from are trained
+    beside them if they are missing.
+
+    Any recipe may end in -short, for small data and CPUs.
+    """
+    import msped_eval
+    from msped_core import set_threads
+    from msped_eval.datasets import open_training_set
+    from msped_eval.training.runs import read_record
+
+    set_threads(threads)
+    loaded = msped_eval.load_recipe(recipe, options.settings(changes))
+    if show:
+        print(loaded.text, end="")
+        return
+    if dataset is None:
+        raise InputError("Name the frames to train on with --dataset, or add --print.")
+    frames = open_training_set(dataset, split, annotations, thermal_range=thermal_range, data=data)
+    frames = dataset_options.with_steps(frames, red, match_histogram)
+    sources = [
+        (each, "", "") if Path(each).exists() else each.partition("=") for each in auxiliary or []
+    ]
+    earlier = [open_training_set(root, part or None, data=data) for root, _, part in sources]
+    for each in (frames, *earlier):
+        each.check_images()
+    folder = msped_eval.train(loaded, frames, folder or Path("runs", loaded.name), earlier)
+    if as_json:
+        output.print_json({"output": str(folder), **read_record(folder)})
+    else:
+        print(f"The model is in {folder}. Give that folder to msped detect.")
