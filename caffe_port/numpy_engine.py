@@ -15,7 +15,7 @@ from caffe_port.trace import Step
 from msped_core.threads import serial_blas
 
 Values = dict[str, np.ndarray]
-_HALVING = Window((2, 2), (2, 2), (1, 1), (0, 0), (1, 1))
+HALVING = Window((2, 2), (2, 2), (1, 1), (0, 0), (1, 1))
 
 
 class NumpyEngine:
@@ -68,7 +68,7 @@ class NumpyEngine:
             return group[:1]
         if not feeds(1) or type(pool := layers[2]) is not Pooling:
             return group[:2]
-        is_halving = pool.is_max and pool.window == _HALVING and len(pool.tops) == 1
+        is_halving = pool.is_max and pool.window == HALVING and len(pool.tops) == 1
         is_fast = convolution.uses_winograd(values[group[0].bottoms[0]].shape)
         return (
             group if is_halving and is_fast and max(convolution.window.dilation) == 1 else group[:2]

@@ -5,8 +5,19 @@
     boxes = fusion_rpn.load_detector("runs/conv3-fusion").detect(visible, thermal)
 """
 
+from fusion_rpn.bdf import BdfDetector
+from fusion_rpn.bdf_training import BdfTraining, train_bdf
 from fusion_rpn.model_folder import load_detector, save_detector
 from fusion_rpn.rpn import RpnDetector
-from fusion_rpn.settings import RpnSettings
+from fusion_rpn.settings import BdfSettings, RpnSettings
 
-__all__ = ["RpnDetector", "RpnSettings", "load_detector", "save_detector"]
+__all__ = [
+    "BdfDetector",
+    "BdfSettings",
+    "BdfTraining",
+    "RpnDetector",
+    "RpnSettings",
+    "load_detector",
+    "save_detector",
+    "train_bdf",
+]

@@ -1,30 +1,48 @@
-"""A trained detector on disk: model.json, test.prototxt and weights.caffemodel."""
+"""A trained detector on disk: model.json, test.prototxt, weights.caffemodel, perhaps forest.npz."""
 
 import json
-from dataclasses import asdict
+from dataclasses import dataclass
 from pathlib import Path
 
 from google.protobuf import text_format
 
 from caffe_port.weight_files import write_weights
+from fusion_rpn.bdf import BdfDetector
+from fusion_rpn.forest_file import read_forest, write_forest
 from fusion_rpn.rpn import RpnDetector
-from fusion_rpn.settings import RpnSettings
+from fusion_rpn.settings import BdfSettings, RpnSettings
 from msped_core.errors import InputError, MissingFileError
 from msped_core.files import StrPath, parse_json, write_atomically
-from msped_core.settings import build
+from msped_core.settings import build, to_plain
 
 FORMAT_VERSION = 1
-INDEX, PROTOTXT, WEIGHTS = "model.json", "test.prototxt", "weights.caffemodel"
+INDEX, PROTOTXT, WEIGHTS, FOREST = "model.json", "test.prototxt", "weights.caffemodel", "forest.npz"
+Detector = RpnDetector | BdfDetector
 
 
-def save_detector(detector: RpnDetector, folder: StrPath) -> None:
+@dataclass(frozen=True)
+class _Index:
+    msped_format: int
+    rpn: RpnSettings
+    bdf: BdfSettings | None = None
+
+
+def rpn_of(detector: Detector) -> RpnDetector:
+    """The detector itself, or the RPN under its forest."""
+    return detector.rpn if isinstance(detector, BdfDetector) else detector
+
+
+def save_detector(detector: Detector, folder: StrPath) -> None:
     """Write the detector's files into `folder`. Until all are there, it holds no model.json."""
-    folder = Path(folder)
+    folder, rpn, bdf = Path(folder), rpn_of(detector), None
     (folder / INDEX).unlink(missing_ok=True)
-    write_atomically(folder / PROTOTXT, text_format.MessageToString(detector.definition))
-    types = {layer.name: layer.type for layer in detector.net.model.layers}
-    write_weights(detector.net.weights, folder / WEIGHTS, types)
-    index = {"msped_format": FORMAT_VERSION, "rpn": asdict(detector.settings)}
+    write_atomically(folder / PROTOTXT, text_format.MessageToString(rpn.definition))
+    types = {layer.name: layer.type for layer in rpn.net.model.layers}
+    write_weights(rpn.net.weights, folder / WEIGHTS, types)
+    if isinstance(detector, BdfDetector):
+        write_forest(detector.forest, folder / FOREST)
+        bdf = detector.settings
+    index = to_plain(_Index(FORMAT_VERSION, rpn.settings, bdf))
     write_atomically(folder / INDEX, json.dumps(index, indent=2) + "\n")
 
 
@@ -32,20 +50,46 @@ def load_detector(
     source: StrPath,
     weights: StrPath | None = None,
     *,
+    forest: StrPath | None = None,
     backend: str = "auto",
     device: str | None = None,
-) -> RpnDetector:
-    """Load a folder that `save_detector` or ``msped train`` wrote, or a prototxt and `weights`."""
+    **changes: object,
+) -> Detector:
+    """Load a folder that `save_detector` or ``msped train`` wrote, or a prototxt and `weights`.
+
+    A prototxt comes with the settings of the RPN+BF code, and may have that code's `forest`, its
+    ``DeepCaltech_otfDetector.mat``. `changes` are those of ``modify``.
+    """
     if weights is not None:
-        return RpnDetector(source, weights, backend=backend, device=device)
-    folder = Path(source).parent if Path(source).name == INDEX else Path(source)
+        index = _Index(FORMAT_VERSION, RpnSettings())
+    else:
+        folder = Path(source).parent if Path(source).name == INDEX else Path(source)
+        index = _read_index(folder)
+        source, weights = folder / PROTOTXT, folder / WEIGHTS
+        forest = forest or (folder / FOREST if index.bdf else None)
+    # A net with another number of anchors cannot be opened without their heights.
+    heights = changes.get("anchor_heights", index.rpn.anchor_heights)
+    settings = build(RpnSettings, to_plain(index.rpn) | {"anchor_heights": heights})
+    rpn = RpnDetector(source, weights, settings, backend=backend, device=device)
+    detector = BdfDetector(rpn, read_forest(forest), index.bdf) if forest else rpn
+    return detector.modify(**changes)
+
+
+def _read_index(folder: Path) -> _Index:
+    if folder.is_file():
+        raise InputError(f"{folder} is no model's folder. A prototxt needs its weights as well.")
     if not (path := folder / INDEX).is_file():
-        raise MissingFileError(f"{source} is no folder with a {INDEX}. Has its training finished?")
-    index = parse_json(path.read_bytes(), path)
+        raise MissingFileError(f"{folder} is no folder with a {INDEX}. Has its training finished?")
+    content = parse_json(path.read_bytes(), path)
+    version = content.get("msped_format") if isinstance(content, dict) else None
+    if not isinstance(version, int):
+        raise InputError(f"{path} was not written by msped: it has no msped_format.")
+    if version > FORMAT_VERSION:
+        raise InputError(f"{path} has format version {version}. Upgrade msped to read it.")
     try:
-        settings = build(RpnSettings, index["rpn"])
+        index = build(_Index, content)
+        if index.bdf:  # A misspelt name is noticed only at the top of what is built.
+            build(BdfSettings, content["bdf"])
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    return RpnDetector(
-        folder / PROTOTXT, folder / WEIGHTS, settings, backend=backend, device=device
-    )
+    return index

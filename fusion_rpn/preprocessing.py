@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from fusion_rpn.settings import RpnSettings
+from fusion_rpn.settings import SPECTRA, RpnSettings
 from msped_core.errors import InputError
 from msped_core.rounding import round_half_away
-from piotr_port.images import _checked
+from piotr_port.images import checked_pair
 
 Size = tuple[int, int]  # Height and width.
 MIN_SIDE, MAX_PIXELS = 16, 2**24
@@ -49,7 +49,7 @@ def prepare(image: np.ndarray, settings: RpnSettings) -> np.ndarray:
 
 def spectra(inputs: Sequence[str], settings: RpnSettings) -> dict[str, str]:
     """The spectrum of each image input of a net. Of two, the first is the visible one."""
-    order = [settings.spectrum] if len(inputs) == 1 else ["visible", "thermal"]
+    order = [settings.spectrum] if len(inputs) == 1 else list(SPECTRA)
     return dict(zip(inputs, order, strict=True))
 
 
@@ -57,12 +57,10 @@ def net_inputs(
     inputs: Sequence[str], visible: np.ndarray, thermal: np.ndarray | None, settings: RpnSettings
 ) -> dict[str, np.ndarray]:
     """The prepared image for each of a net's one or two image `inputs`."""
-    images = {"visible": _checked(visible, "visible")}
-    wanted = spectra(inputs, settings)
-    if thermal is not None:
-        images["thermal"] = _checked(thermal, "thermal")
-        if images["thermal"].shape[:2] != images["visible"].shape[:2]:
-            raise InputError("A pair must be aligned and of one size.")
-    elif "thermal" in wanted.values():
-        raise InputError("This model needs a thermal image, and none was given.")
-    return {name: prepare(images[spectrum], settings) for name, spectrum in wanted.items()}
+    images = dict(zip(SPECTRA, checked_pair(visible, thermal), strict=True))
+    prepared = {}
+    for name, spectrum in spectra(inputs, settings).items():
+        if (image := images[spectrum]) is None:
+            raise InputError("This model needs a thermal image, and none was given.")
+        prepared[name] = prepare(image, settings)
+    return prepared

@@ -37,7 +37,7 @@ class Runner:
         run = plan.engine.as_stored if isinstance(plan.engine, NumpyEngine) else plan.engine
         # ONNX Runtime brings threads of its own, so its passes take turns.
         with self._lock if plan.backend == "onnx" else nullcontext():
-            return dict(zip(plan.kept, run(inputs), strict=True))
+            return inputs | dict(zip(plan.kept, run(inputs), strict=True))
 
     def forget(self) -> None:
         """Give up the memory that makes the next pass fast."""

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from msped_core.errors import InputError, check_choice
 from msped_core.settings import check_range
 
-MOST_BOXES = 10**6
+SPECTRA = "visible", "thermal"
+MOST_BOXES, MOST_PROPOSALS = 10**6, 10**4
 
 
 @dataclass(frozen=True)
@@ -43,10 +44,40 @@ class RpnSettings:
     top: int = 40
 
     def __post_init__(self) -> None:
-        check_choice("spectrum", self.spectrum, ["visible", "thermal"])
+        check_choice("spectrum", self.spectrum, SPECTRA)
         if not self.anchor_heights:
             raise InputError("anchor_heights needs at least one height.")
         pixels, boxes = (1, 2**14), (1, MOST_BOXES)
         check_range(self, mean=(0, 255), scale=(0.01, 16), short_side=(0, 2**14), max_side=pixels)
         check_range(self, anchor_heights=pixels, anchor_ratio=(0.01, 100), nms_overlap=(0, 1))
         check_range(self, min_width=(0, 2**14), min_height=(0, 2**14), pre_nms_top=boxes, top=boxes)
+
+
+@dataclass(frozen=True)
+class BdfSettings:
+    """Which of an RPN's boxes a forest scores, and by what. The defaults are the code's demo's.
+
+    roi_layers:
+        The blobs that are pooled, in order. A name stands for both streams where a net has two,
+        and one that ends in ``_atrous`` for the same blob at twice the resolution.
+    proposal_overlap, max_proposals, min_probability:
+        The proposals are the best boxes from `min_probability` up that survive NMS. An overlap of
+        1 means no NMS.
+    prior:
+        Whether a score starts from half the log-odds of the RPN's probability.
+    nms_overlap:
+        For the NMS on the forest's scores.
+    """
+
+    roi_layers: tuple[str, ...] = ("conv3_3", "conv4_3_atrous")
+    proposal_overlap: float = 0.7
+    max_proposals: int = 100
+    min_probability: float = 0
+    prior: bool = True
+    nms_overlap: float = 0.5
+
+    def __post_init__(self) -> None:
+        if not self.roi_layers:
+            raise InputError("roi_layers needs at least one blob, such as conv3_3.")
+        check_range(self, proposal_overlap=(0, 1), min_probability=(0, 1), nms_overlap=(0, 1))
+        check_range(self, max_proposals=(1, MOST_PROPOSALS))

@@ -10,6 +10,7 @@ import numpy as np
 
 from caffe_port.layers.anchoring import cell_numbers, survivors
 from caffe_port.layers.base import (
+    FLT_MAX,
     TRAIN,
     Layer,
     Shape,
@@ -18,7 +19,9 @@ from caffe_port.layers.base import (
     register_layer,
     require,
 )
+from msped_core.kernels import kernel
 from msped_core.rounding import round_half_away
+from msped_core.threads import run_all
 
 if TYPE_CHECKING:
     from caffe_port.onnx_graph import Graph, Value
@@ -28,6 +31,7 @@ _SETTING = re.compile(
 )
 _NUMBER = re.compile(r"-?\d*\.?\d+")
 _CELL = 16  # The side of the square that all anchors are made from.
+_ROIS_IN_A_TASK = 8
 
 
 def bin_edges(
@@ -43,6 +47,48 @@ def bin_edges(
     starts, ends = np.floor(edges[:, :-1]), np.ceil(edges[:, 1:])
     starts, ends = ((side + first[:, None]).clip(0, length).astype(int) for side in (starts, ends))
     return starts, ends
+
+
+def pool_rois(
+    x: np.ndarray, rois: np.ndarray, scale: float, grid: Shape, out: np.ndarray, first: int = 0
+) -> None:
+    """`ROIPooling`, with each RoI's values put into its row of `out`, from column `first` on."""
+    require(np.isfinite(rois).all(), "its RoIs must be finite")
+    left, top, right, bottom = round_half_away(rois[:, 1:] * scale).T
+    rows = np.stack(bin_edges(top, bottom, grid[0], x.shape[2]), axis=-1)
+    columns = np.stack(bin_edges(left, right, grid[1], x.shape[3]), axis=-1)
+    images = np.ascontiguousarray(x.transpose(0, 2, 3, 1))
+    owners = indices(rois[:, 0], len(x), "images")
+    parts = [slice(at, at + _ROIS_IN_A_TASK) for at in range(0, len(rois), _ROIS_IN_A_TASK)]
+    run_all(lambda at: _maxima(images, owners[at], rows[at], columns[at], out[at], first), parts)
+
+
+@kernel
+def _maxima(
+    images: np.ndarray,
+    owners: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    out: np.ndarray,
+    first: int,
+) -> None:
+    depth, width = images.shape[3], columns.shape[1]
+    bins = np.empty((rows.shape[1] * width, depth), np.float32)
+    for roi in range(len(owners)):
+        for index in range(len(bins)):
+            top, bottom = rows[roi, index // width]
+            left, right = columns[roi, index % width]
+            best = bins[index]
+            best[:] = -FLT_MAX if top < bottom and left < right else 0
+            for y in range(top, bottom):
+                for x in range(left, right):
+                    pixel = images[owners[roi], y, x]
+                    for channel in range(depth):
+                        best[channel] = max(best[channel], pixel[channel])
+        row = out[roi, first:]
+        for channel in range(depth):
+            for index in range(len(bins)):
+                row[channel * len(bins) + index] = bins[index, channel]
 
 
 @register_layer()
@@ -62,25 +108,10 @@ class ROIPooling(Layer):
         return [(rois[0], image_shape(features)[1], *self.grid)]
 
     def forward(self, x: np.ndarray, rois: np.ndarray) -> np.ndarray:
-        rois = rois.reshape(-1, 5)
-        require(np.isfinite(rois).all(), "its RoIs must be finite")
-        left, top, right, bottom = round_half_away(rois[:, 1:] * self.param.spatial_scale).T
-        rows = np.stack(bin_edges(top, bottom, self.grid[0], x.shape[2]), axis=-1)
-        columns = np.stack(bin_edges(left, right, self.grid[1], x.shape[3]), axis=-1)
-        images = np.ascontiguousarray(x.transpose(0, 2, 3, 1))
-        pooled = np.zeros((len(rois), *self.grid, x.shape[1]), np.float32)
-        for out, image, ys, xs in zip(
-            pooled, indices(rois[:, 0], len(x), "images"), rows, columns, strict=True
-        ):
-            area = images[image, :, xs[0, 0] : xs[-1, 1]]
-            bands = np.zeros((len(ys), *area.shape[1:]), np.float32)
-            for band, (start, end) in zip(bands, ys, strict=True):
-                if start < end:
-                    area[start:end].max(axis=0, out=band)
-            for column, (start, end) in enumerate(xs - xs[0, 0]):
-                if start < end:
-                    out[:, column] = bands[:, start:end].max(axis=1)
-        return pooled.transpose(0, 3, 1, 2)
+        pooled = np.empty((len(rois), x.shape[1], *self.grid), np.float32)
+        flat = pooled.reshape(len(rois), math.prod(pooled.shape[1:]))
+        pool_rois(x, rois.reshape(-1, 5), self.param.spatial_scale, self.grid, flat)
+        return pooled
 
     def onnx(self, g: Graph, x: Value, rois: Value) -> Value:
         rows = rois if rois.ndim == 2 else g.Flatten(rois)
