@@ -6,7 +6,7 @@ Arrays are stored with their channels last, so that all three steps work on whol
 """
 
 import math
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -22,17 +22,34 @@ _ROWS = 6  # The tiles in one pass of the matrix product.
 _LINE = 16  # Floats in a cache line. One is left between points, or they would share a cache set.
 
 
-def transform_filters(weights: np.ndarray) -> np.ndarray:
-    """K x C x 3 x 3 filters at the 36 points, in panels: K/WIDE x 36 x C x WIDE."""
+@cache
+def _at_points() -> np.ndarray:
+    """The 36 x 9 matrix that evaluates a filter."""
     points = np.array([0, _A, -_A, _B, -_B])
     spreads = (points[:, None] - points + np.eye(5)).prod(axis=1)
     evaluate = np.vstack([points[:, None] ** np.arange(3) / spreads[:, None], [0, 0, 1]])
-    both_axes = np.kron(evaluate, evaluate).astype(np.float32)
+    return np.kron(evaluate, evaluate).astype(np.float32)
+
+
+def transform_filters(weights: np.ndarray, turned: bool = False) -> np.ndarray:
+    """K x C x 3 x 3 filters, perhaps `turned` by 180 degrees, at the 36 points.
+
+    They come in panels: K/WIDE x 36 x C x WIDE.
+    """
     count, depth = weights.shape[:2]
-    taps = np.pad(weights.reshape(count, depth, 9), [(0, -count % WIDE), (0, 0), (0, 0)])
-    panels = taps.reshape(-1, WIDE, depth, 9).transpose(0, 3, 2, 1).reshape(-1, 9, depth * WIDE)
-    filters = buffers.empty(len(panels), 36, depth * WIDE)
-    return np.matmul(both_axes, panels, out=filters).reshape(-1, 36, depth, WIDE)
+    taps = weights.reshape(count, depth, 9)
+    if count % WIDE:
+        taps = np.pad(taps, [(0, -count % WIDE), (0, 0), (0, 0)])
+    evaluate = _at_points()[:, ::-1].copy() if turned else _at_points()
+    filters = buffers.empty(len(taps) // WIDE, 36, depth * WIDE)
+
+    def fill(panels: np.ndarray) -> None:
+        for panel in panels:
+            own = taps[panel * WIDE : (panel + 1) * WIDE].T.reshape(9, -1)
+            np.matmul(evaluate, own, out=filters[panel])
+
+    list(parallel_map(fill, np.array_split(np.arange(len(filters)), get_threads())))
+    return filters.reshape(-1, 36, depth, WIDE)
 
 
 def convolve(
@@ -49,11 +66,8 @@ def convolve(
     `relu` and `pool`, a 2 x 2 maximum at stride 2, are applied before anything is written. A
     dilated convolution is a plain one on each of the interleaved grids; it cannot `pool`.
     """
-    images = bottom.transpose(0, 2, 3, 1)
+    images = _channels_last(bottom)
     batch, *size, depth = images.shape
-    if depth % NARROW or not images.flags.c_contiguous:  # The last vector may read into the slack.
-        images, strided = buffers.empty(*images.shape), images
-        images[...] = strided
     height, width = (n + 2 * (p - d) for n, p, d in zip(size, pad, dilation, strict=True))
     tiles = _tiles(batch, height, width, *dilation)
     stored = ((height + 1) // 2, (width + 1) // 2) if pool else (height, width)
@@ -74,6 +88,14 @@ def convolve(
 
     list(parallel_map(work, tasks))
     return top[..., : len(bias)].transpose(0, 3, 1, 2)
+
+
+def _channels_last(blob: np.ndarray) -> np.ndarray:
+    images = blob.transpose(0, 2, 3, 1)
+    if images.shape[3] % NARROW or not images.flags.c_contiguous:
+        images, strided = buffers.empty(*images.shape), images
+        images[...] = strided  # The last vector may read into the slack.
+    return images
 
 
 @lru_cache(maxsize=64)

@@ -14,7 +14,6 @@ from msped_core.files import write_atomically
 from prototxt import FOLDER
 
 _BLOCKS = {1: (2, 64), 2: (2, 128), 3: (3, 256), 4: (3, 512), 5: (3, 512)}  # Layers and filters.
-_FROZEN_BLOCKS = (1, 2)
 _IMAGE = (1, 3, 224, 224)  # A placeholder: the RPNs take any size.
 _FEATURE_STRIDE = 16
 _HEADER = "# Written by prototxt/generate.py. Change that file, not this one.\n"
@@ -25,13 +24,17 @@ class Architecture:
     """An RPN on VGG-16 (Figure 6.8). `fuse_after` is a block from 1 to 5, or None for one spectrum.
 
     A fusion joins the streams before the block's pooling, and with `nin` halves their channels
-    again by a 1 x 1 convolution and a ReLU.
+    again by a 1 x 1 convolution and a ReLU. `width` scales the number of filters in every layer,
+    and the first `frozen_blocks` do not learn. The last three layers start at `head_deviation`.
     """
 
     name: str
     fuse_after: int | None = None
     nin: bool = True
     n_anchors: int = 9
+    width: float = 1
+    frozen_blocks: int = 2
+    head_deviation: float = 0.01
 
     def test(self) -> Message:
         """From images to each anchor's probabilities and offsets."""
@@ -39,7 +42,7 @@ class Architecture:
         net.add("Softmax", "proposal_cls_prob", ["proposal_cls_score_reshape"])
         return net.message
 
-    def train(self) -> Message:
+    def train(self, box_loss_weight: float = 5) -> Message:
         """With the weighted losses of the RPN+BF fork of Caffe."""
         grid = [side // _FEATURE_STRIDE for side in _IMAGE[2:]]
         depths = {"labels": 1, "labels_weights": 1, "bbox_targets": 4, "bbox_loss_weights": 4}
@@ -49,7 +52,7 @@ class Architecture:
             "SoftmaxWithLoss", "loss_cls", ["proposal_cls_score_reshape", *labels], loss_weight=[1]
         )
         targets = ["proposal_bbox_pred", "bbox_targets", "bbox_loss_weights"]
-        net.add("SmoothL1Loss", "loss_bbox", targets, loss_weight=[5])
+        net.add("SmoothL1Loss", "loss_bbox", targets, loss_weight=[box_loss_weight])
         return net.message
 
     def features(self) -> Message:
@@ -65,7 +68,8 @@ class Architecture:
         return net.message
 
     def _start(self, inputs: dict[str, tuple[int, ...]]) -> "_Net":
-        return _Net(self.name, {f"data{stream}": _IMAGE for stream in self._streams} | inputs)
+        images = {f"data{stream}": _IMAGE for stream in self._streams}
+        return _Net(self.name, images | inputs, self.width, self.frozen_blocks)
 
     @property
     def _streams(self) -> list[str]:
@@ -84,15 +88,18 @@ class Architecture:
             if block == self.fuse_after and not is_dense:
                 tips = {"": net.add("Concat", "concat", ends[block])}
                 if self.nin:
-                    tips = {"": net.convolution("nin", "concat", _BLOCKS[block][1], 1, std=0.001)}
+                    filters = net.narrowed(_BLOCKS[block][1])
+                    tips = {"": net.convolution("nin", "concat", filters, 1, std=0.001)}
         return ends, list(tips.values())
 
     def _proposals(self, inputs: dict[str, tuple[int, ...]] | None = None) -> "_Net":
         net = self._start(inputs or {})
         _, (tip,) = self._trunk(net, last_block=5)
-        tip = net.convolution("conv_proposal1", tip, 512, 3, std=0.01)
+        tip = net.convolution("conv_proposal1", tip, net.narrowed(512), 3, std=self.head_deviation)
         for name, values in (("proposal_cls_score", 2), ("proposal_bbox_pred", 4)):
-            net.convolution(name, tip, values * self.n_anchors, 1, std=0.01, relu=False)
+            net.convolution(
+                name, tip, values * self.n_anchors, 1, std=self.head_deviation, relu=False
+            )
         net.stack_anchors("proposal_cls_score", 2)
         return net
 
@@ -144,7 +151,10 @@ def files() -> dict[str, str]:
 class _Net:
     """A net under construction. Each method returns the blob that it made."""
 
-    def __init__(self, name: str, inputs: dict[str, tuple[int, ...]]) -> None:
+    def __init__(
+        self, name: str, inputs: dict[str, tuple[int, ...]], width: float = 1, frozen: int = 2
+    ) -> None:
+        self.width, self.frozen_blocks = width, frozen
         self.message = messages().NetParameter(name=name)
         for blob, shape in inputs.items():
             self.add("Input", blob, [], input_param={"shape": [{"dim": shape}]})
@@ -153,13 +163,16 @@ class _Net:
         self.message.layer.add(name=name, type=kind, bottom=bottoms, top=[top or name], **settings)
         return top or name
 
+    def narrowed(self, filters: int) -> int:
+        return max(round(filters * self.width), 1)
+
     def block(self, number: int, stream: str, tip: str, a_trous: bool = False) -> str:
         """The pooling before a block of VGG-16, and its convolutions."""
         if number > 1:
             tip = self.pool(f"pool{number - 1}{stream}", tip, stride=1 if a_trous else 2)
-        count, filters = _BLOCKS[number]
+        count, filters = _BLOCKS[number][0], self.narrowed(_BLOCKS[number][1])
         for index in range(1, count + 1):
-            name, frozen = f"conv{number}_{index}{stream}", number in _FROZEN_BLOCKS
+            name, frozen = f"conv{number}_{index}{stream}", number <= self.frozen_blocks
             tip = self.convolution(name, tip, filters, 3, dilation=1 + a_trous, frozen=frozen)
         return tip
 

@@ -12,7 +12,7 @@ from msped_core.files import StrPath
 TIMM_VGG16 = "timm/vgg16.tv_in1k"
 MEAN_BGR = (103.94, 116.78, 123.68)
 _TORCH_MEAN, _TORCH_STD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
-_NEEDS_EXTRA = "This needs the extra `train`. In msped's folder, run: pip install '.[train]'"
+NEEDS_EXTRA = "This needs the extra `train`. In msped's folder, run: pip install '.[train]'"
 
 # Caffe's layers by their number in PyTorch's `features`, which counts ReLU and pooling too.
 _BLOCKS = [(0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28)]
@@ -43,7 +43,7 @@ def _download() -> Path:
     try:
         from huggingface_hub import hf_hub_download
     except ImportError:
-        raise InputError(_NEEDS_EXTRA) from None
+        raise InputError(NEEDS_EXTRA) from None
     try:
         return Path(hf_hub_download(TIMM_VGG16, "model.safetensors"))
     except Exception as error:  # Its errors come from two HTTP libraries and from its own.
@@ -58,7 +58,7 @@ def _read_safetensors(path: Path) -> dict[str, np.ndarray]:
         from safetensors import SafetensorError
         from safetensors.numpy import load_file
     except ImportError:
-        raise InputError(_NEEDS_EXTRA) from None
+        raise InputError(NEEDS_EXTRA) from None
     try:
         return load_file(path)
     except (SafetensorError, TypeError) as error:

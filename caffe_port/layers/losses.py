@@ -130,8 +130,15 @@ class SmoothL1Loss(_Loss):
         targets, inside, outside, *_ = (*(each.reshape(x.shape) for each in rest), 1, 1)
         error, sharpness = np.abs((x - targets) * inside), self.param.sigma**2
         smooth = np.where(error * sharpness < 1, error**2 * sharpness / 2, error - 0.5 / sharpness)
-        per_image = len(rest) == 3 or self.spec.HasField(self.block) or x.ndim < 2
-        return (smooth * outside).sum() / (len(x) if per_image else x.size // x.shape[1])
+        return (smooth * outside).sum() / self.count(x.shape)
+
+    @property
+    def is_of_rpn_bf(self) -> bool:
+        return len(self.bottoms) < 4 and not self.spec.HasField(self.block)
+
+    def count(self, shape: Shape) -> int:
+        """What the sum is divided by."""
+        return math.prod(shape[:1] + shape[2:]) if self.is_of_rpn_bf else shape[0]
 
 
 class _PerItem(_Loss):
