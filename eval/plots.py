@@ -10,6 +10,7 @@ import numpy as np
 from msped_core.errors import InputError, check_choice
 from msped_core.files import StrPath, atomic
 from msped_eval.result import IOU_STEPS, Result
+from piotr_port.matching import IGNORED, MATCHED
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 Line = tuple[np.ndarray, np.ndarray, str]
 _SUFFIXES = (".png", ".svg", ".pdf")
 _FPPI_SHOWN = (1e-3, 10)
+_HEIGHT_STEP, _TALLEST_SHOWN = 10, 200
 _MISS_TICKS = [0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.64, 0.8, 1]
 
 
@@ -39,16 +41,16 @@ def check_plot(path: StrPath | None, curves: Sequence[str]) -> None:
 def figure(results: Sequence[Result], curves: Sequence[str] = ("miss-rate",)) -> "Figure":
     """A matplotlib figure. Results share a panel only if protocol, labels and frames agree.
 
-    `curves` are any of ``miss-rate``, ``precision-recall``, ``recall-iou`` and
-    ``recall-proposals``.
+    `curves` are any of ``miss-rate``, ``precision-recall``, ``recall-iou``, ``recall-proposals``
+    and ``hits-by-height``.
     """
     from matplotlib.figure import Figure
 
     check_plot(None, curves)
     groups: dict[object, list[Result]] = {}
     for result in sorted(results, key=lambda result: result.mr):
-        groups.setdefault(_setting(result), []).append(result)
-    columns = [groups[key] for key in dict.fromkeys(map(_setting, results))]
+        groups.setdefault(setting_of(result), []).append(result)
+    columns = [groups[key] for key in dict.fromkeys(map(setting_of, results))]
     if not columns or not curves:
         raise InputError("There is nothing to plot.")
     names = dict.fromkeys(result.detections for result in results)
@@ -86,7 +88,8 @@ def proposal_counts(results: Sequence[Result]) -> np.ndarray:
     return np.append(steps[steps < most], most)
 
 
-def _setting(result: Result) -> object:
+def setting_of(result: Result) -> object:
+    """What results must share to be set against each other."""
     return result.protocol.name, result.labels, result.frames
 
 
@@ -132,9 +135,27 @@ def _recall_proposals(axes: "Axes", results: list[Result]) -> list[Line]:
     return [(counts, recall, f"{recall[-1]:.1%} in all") for recall in recalls]
 
 
+def _hits_by_height(axes: "Axes", results: list[Result]) -> list[Line]:
+    """Figure 7.10 of the thesis. The last bar also has all who are taller."""
+    axes.set(xlabel="height in pixels", ylabel="persons")
+    if not results:
+        return []
+    truth = results[0].matches
+    heights = np.minimum(truth.gt[:, 3], _TALLEST_SHOWN)
+    persons = heights[truth.gt_match != IGNORED]
+    edges = _HEIGHT_STEP * np.arange(
+        persons.min() // _HEIGHT_STEP, persons.max() // _HEIGHT_STEP + 2
+    )
+    label = f"{len(persons):,} persons"
+    axes.stairs(np.histogram(persons, edges)[0], edges, fill=True, color="0.85", label=label)
+    hits = [np.histogram(heights[r.matches.gt_match == MATCHED], edges)[0] for r in results]
+    return [(edges.repeat(2)[1:-1], each.repeat(2), f"{each.sum():,} hits") for each in hits]
+
+
 CURVES: dict[str, Callable[["Axes", list[Result]], list[Line]]] = {
     "miss-rate": _miss_rate,
     "precision-recall": _precision_recall,
     "recall-iou": _recall_iou,
     "recall-proposals": _recall_proposals,
+    "hits-by-height": _hits_by_height,
 }

@@ -13,7 +13,7 @@ from msped_core.errors import InputError
 from msped_core.progress import track
 
 if TYPE_CHECKING:
-    from msped_eval.datasets import Dataset
+    from msped_eval.frame_source import FrameSource
 
 _IMAGES, _DETECTOR, _PICTURES = "Images", "Detector", "Pictures"
 
@@ -68,6 +68,10 @@ def detect(
     ] = None,
     backend: net_options.Backend = "auto",
     device: net_options.Device = None,
+    scheduler: Annotated[
+        str | None,
+        _option(_DETECTOR, "ADDRESS", "Share the frames among a Dask cluster's workers."),
+    ] = None,
     draw: Annotated[
         Path | None, _option(_PICTURES, "DIR", "Save each pair side by side, with its boxes.")
     ] = None,
@@ -85,18 +89,19 @@ def detect(
 ) -> None:
     """Find persons in colour and thermal images."""
     from msped_core import set_threads
-    from msped_eval import Detections, load_annotations, load_detector, save_detections
+    from msped_eval import Detections, load_annotations, save_detections
     from msped_eval.formats.detection_files import check_output
-    from msped_eval.running import Pictures, detect_frames, truth_by_frame
+    from msped_eval.jobs import Job
+    from msped_eval.running import Pictures, truth_by_frame
 
     set_threads(threads)
-    frames = _frames(visible, thermal, dataset, split, annotations, data)
-    frames = replace(frames, thermal_range=thermal_range)
-    frames = dataset_options.with_steps(frames, red, match_histogram)
+    source = _source(visible, thermal, dataset, split, annotations, data)
+    source = replace(source, thermal_range=thermal_range, red=red, histogram=match_histogram)
+    frames = source.frames
     check_output(frames.names, file, format)
     frames.check_images()
     parts = {"weights": weights, "forest": forest, "backend": backend, "device": device}
-    detector = load_detector(model, data, **parts).modify(**options.settings(changes))
+    job = Job(model, source, options.settings(changes), parts | {"data": data}, threads)
     pictures = None
     if draw:
         truth = {}
@@ -106,8 +111,9 @@ def detect(
             truth = truth_by_frame(load_annotations(annotations, data=data), protocol)
         pictures = Pictures(draw, truth, -math.inf if draw_above is None else draw_above)
 
+    found = job.on_cluster(scheduler, pictures) if scheduler else job.here(pictures)
     started = time.perf_counter()
-    boxes = track(detect_frames(detector, frames, pictures), "Detecting", len(frames))
+    boxes = track(found, "Detecting", len(frames))
     detections = Detections.from_frames(dict(zip(frames.names, boxes, strict=True)), model)
     seconds = time.perf_counter() - started
     save_detections(detections, file, format)
@@ -119,18 +125,18 @@ def detect(
         print(f"Wrote {len(detections.boxes):,} detections in {count} to {file} ({seconds:.1f} s)")
 
 
-def _frames(
+def _source(
     visible: Path | None,
     thermal: Path | None,
     dataset: Path | None,
     split: str | None,
     annotations: str | None,
     data: Path | None,
-) -> "Dataset":
-    from msped_eval.datasets import open_dataset, open_pairs
+) -> "FrameSource":
+    from msped_eval.frame_source import FrameSource
 
     if dataset and not (visible or thermal):
-        return open_dataset(dataset, split, annotations, data=data)
+        return FrameSource(dataset, split, annotations, data)
     if visible and not (dataset or split):
-        return open_pairs(visible, thermal)
+        return FrameSource(visible, is_pairs=True, thermal=thermal)
     raise InputError("Give either --visible, perhaps with --thermal, or --dataset with --split.")

@@ -8,7 +8,7 @@ import pytest
 
 from msped_core.downloads import registry
 from msped_eval import load_annotations, load_detections
-from msped_eval.tables import CENSUSES
+from msped_eval.reproduction.counts import CENSUSES
 from tests.datasets.files import image
 
 LABELS = """% bbGt version=3

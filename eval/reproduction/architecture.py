@@ -6,8 +6,8 @@ import math
 from typing import TYPE_CHECKING
 
 import prototxt
-from msped_eval.reports import CountRow, Report
-from msped_eval.tables import COUNTS
+from msped_eval.reproduction.counts import COUNTS
+from msped_eval.reproduction.reports import CountRow, Report
 
 if TYPE_CHECKING:
     from caffe_port.summary import LayerSummary
@@ -33,8 +33,7 @@ def count_report(table: str) -> Report:
     else:
         obtained = _parameters(_layers({"thesis-6.3": "vgg16", "thesis-6.4": "rpn"}[table]), names)
     rows = [
-        CountRow(name, counts.rows[name], ours, name in counts.misprints)
-        for name, ours in zip(names, obtained, strict=True)
+        CountRow(name, counts.rows[name], ours) for name, ours in zip(names, obtained, strict=True)
     ]
     notes = [f"{name} is misprinted: {why}" for name, why in counts.misprints.items()]
     return Report(table, counts.title, counts.quantities, rows, notes)

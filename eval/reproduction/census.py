@@ -1,6 +1,6 @@
 """Recomputes the papers' tables of data sets, from published labels and the user's downloads."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from functools import cache
 
 from msped_core.downloads import fetch
@@ -9,20 +9,20 @@ from msped_core.files import StrPath
 from msped_eval import label_sets, statistics
 from msped_eval.annotations import Annotations
 from msped_eval.datasets import open_dataset
-from msped_eval.datasets.opening import recognise
 from msped_eval.frame_lists import frames_by_rule
 from msped_eval.frames import KAIST
 from msped_eval.loading import load_annotations
-from msped_eval.reports import CountRow, Report
-from msped_eval.tables import CENSUSES, Tally
+from msped_eval.reproduction.counts import CENSUSES, Tally
+from msped_eval.reproduction.hashes import label_hash
+from msped_eval.reproduction.reports import CountRow, Report
 
 
 class Census:
-    """Counts persons for several tables, and reads each label set once."""
+    """Counts persons for several tables, and reads each label set once. `roots` are by kind."""
 
-    def __init__(self, data: StrPath | None, datasets: Sequence[StrPath]) -> None:
-        self.data = data
-        self.roots = {recognise(root).kind: root for root in datasets}
+    def __init__(self, data: StrPath | None, roots: Mapping[str, StrPath]) -> None:
+        self.data, self.roots = data, roots
+        self.inputs: dict[str, str] = {}
         self.published = cache(lambda name: load_annotations(fetch(name, data)))
 
     def report(self, table: str) -> Report:
@@ -37,6 +37,7 @@ class Census:
             except (MissingFileError, InputError) as error:
                 rows.append(CountRow(tally.name, printed, None, missing=(str(error),)))
                 continue
+            self.inputs |= label_hash(labels)
             rule = tally.rule
             count = (
                 statistics.count_under(labels, rule)
