@@ -8,12 +8,10 @@ from msped_core.errors import InputError
 from msped_eval.annotations import Annotations
 from msped_eval.detections import Detections
 from msped_eval.frames import parse_frame
-from piotr_port.matching import MATCHED, Matches
+from msped_eval.miscounting import check_numbering, ends_early
 
 # With fewer frames than this, the last frame number says too little about what a file covers.
 _ENOUGH_TO_TELL = 100
-# So many detections do not all fall into the first tenth of the frames by chance.
-_TOO_MANY_FOR_CHANCE = 10
 
 
 def align(
@@ -42,22 +40,6 @@ def on_frames(detections: Detections, labels: Annotations) -> tuple[Detections, 
     return Detections(
         image[kept], detections.boxes[kept], detections.name, "name", labels.frames
     ), notes
-
-
-def check_positions(detections: Detections, labels: Annotations, matches: Matches) -> None:
-    """Refuse numbers that plainly count a few other frames: they end early, and hit nothing."""
-    n_all, last = len(labels.frames), int(detections.image.max(initial=-1)) + 1
-    if (
-        (detections.keyed_by, detections.n_frames) == ("position", None)
-        and n_all >= max(_ENOUGH_TO_TELL, 10 * last)
-        and len(matches.dt) >= _TOO_MANY_FOR_CHANCE
-        and not np.any(matches.dt_match == MATCHED)
-    ):
-        raise InputError(
-            f"{detections.name}: its frame numbers end at {last:,} of the {n_all:,} in "
-            f"{labels.name}, and no box hits a person, so they seem to count other frames. "
-            "Name those with --split or --dataset."
-        )
 
 
 def _names_agree(detections: Detections, labels: Annotations) -> bool:
@@ -142,7 +124,8 @@ def _by_position(
     if could_restart and len(subset) >= _ENOUGH_TO_TELL and last > 0.9 * len(subset):
         note = f"Its numbers end at {last:,}, so they are taken to count the scored frames only."
         return subset[detections.image], [note]
-    if could_restart or (last and n_all - last > max(10, n_all / 10) and subset[-1] >= last):
+    check_numbering(detections, labels, int(subset[-1]) + 1)
+    if could_restart or (ends_early(last, n_all) and subset[-1] >= last):
         return detections.image, [
             f"Its numbers end at {last:,}, but are taken to count all {n_all:,} labelled frames. "
             "If the file covers only some, name those with --split."

@@ -7,7 +7,7 @@ from typing import Any
 from msped_core.errors import InputError
 from msped_core.files import StrPath
 from msped_eval import hints, label_sets
-from msped_eval.alignment import align, check_positions
+from msped_eval.alignment import align
 from msped_eval.annotations import Annotations
 from msped_eval.formats.detection_files import DetectionSource, load_detections
 from msped_eval.frames import benchmark_of, in_subset
@@ -52,7 +52,6 @@ def evaluate(
     gt_image, gt, ignore = ground_truth(labels, protocol)
     dt_image, dt = scored_detections(image, detections.boxes, protocol)
     matches = match(len(labels.frames), gt_image, gt, ignore, dt_image, dt, protocol.iou)
-    check_positions(detections, every_frame, matches)
 
     notes += hints.about_detections(detections.boxes, matches)
     advice = [f"{detections.name}: {note}" for note in (*detections.notes, *notes)]

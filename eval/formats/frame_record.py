@@ -55,7 +55,8 @@ def _beside(file: Path) -> Path:
 def _lines(record: Path) -> list[str]:
     """The lines of a list of ours. Any other file has none."""
     text = decode(record.read_bytes(), record) if record.is_file() else ""
-    return [line for line in text.splitlines() if line] if text.startswith(_HEADING) else []
+    lines = filter(None, map(str.rstrip, text.splitlines()))
+    return list(lines) if text.startswith(_HEADING) else []
 
 
 def _fingerprint(detections: Detections) -> str:

@@ -104,7 +104,8 @@ def test_a_night_only_file_restarts_at_one(data):
     expected = evaluate(whole, labels, "devkit-reasonable-night")
     assert evaluate(table, labels, "devkit-reasonable-night").mr == expected.mr
     assert evaluate(table, labels, split="test-night-20").mr == expected.mr
-    assert "numbers end at" in evaluate(table, labels).hints[0]
+    with pytest.raises(ValueError, match="seems to count other frames"):
+        evaluate(table, labels)
 
 
 def test_a_few_caltech_videos_are_known_as_caltechs(data):
