@@ -8,18 +8,21 @@ from typing import Any
 from msped_core.downloads import names
 from msped_core.errors import InputError, check_choice
 from msped_core.files import StrPath, decode, write_atomically
+from msped_eval.datasets.images import Limits
 from msped_eval.protocols import Protocol, load_protocol
 
 FORMAT = 1
 MEASURES = ("mr_percent", "ap_percent", "persons")
+_NUMBERS = (int, float)
 _TEXTS = ("name", "detections", "model", "annotations", "dataset", "split")
-_SHARED = ("annotations", "dataset", "split", "protocol", "tolerance")  # May stand at the top.
-_KEYS = (*_TEXTS, "settings", "protocol", "tolerance", *MEASURES)
+# These may stand at the top of the file, for all checks.
+_SHARED = ("annotations", "dataset", "split", "thermal_range", "protocol", "tolerance")
+_KEYS = (*_TEXTS, "settings", "thermal_range", "protocol", "tolerance", *MEASURES)
 
 
 @dataclass(frozen=True)
 class Check:
-    """One ``[[check]]``. Paths are joined to the file's folder; published names stay as they are."""
+    """One ``[[check]]``. Paths are joined to the file's folder, and published names are kept."""
 
     name: str
     expected: dict[str, float]
@@ -30,6 +33,7 @@ class Check:
     annotations: str | None = None
     dataset: str | None = None
     split: str | None = None
+    thermal_range: Limits | None = None
     protocol: Protocol | None = None
 
 
@@ -73,7 +77,7 @@ def _read_checks(content: dict[str, Any], folder: Path) -> list[Check]:
     if version is not None and (type(version), version) != (int, FORMAT):
         raise InputError(
             f"msped_format is {version!r}, but this msped reads {FORMAT}. "
-            "Correct the number, or upgrade msped."
+            "Correct the number, which takes no quotes, or upgrade msped."
         )
     for key in content:
         if key in _KEYS and key not in _SHARED:
@@ -125,6 +129,7 @@ def _read_check(table: dict[str, Any], folder: Path) -> Check:
         annotations=_labels(table.get("annotations"), folder),
         dataset=_source(table.get("dataset"), folder, []),
         split=table.get("split") and _file_or_name(table["split"], folder),
+        thermal_range=table.get("thermal_range") and tuple(table["thermal_range"]),
         protocol=protocol,
     )
 
@@ -139,11 +144,16 @@ def _check_values(table: dict[str, Any]) -> None:
             expected, is_valid = "a name, a file or a table", is_text or isinstance(value, dict)
         elif key == "settings":
             expected, is_valid = "a table such as { casc_cal = 0.025 }", isinstance(value, dict)
+        elif key == "thermal_range":
+            expected = "two numbers, such as [7000, 9000]"
+            is_valid = (
+                isinstance(value, list) and [type(v) in _NUMBERS for v in value] == [True] * 2
+            )
         elif key == "persons":
             expected, is_valid = "a whole number", type(value) is int and value >= 0
         else:
             expected = "a number from 0 to 100, without quotes"
-            is_valid = type(value) in (int, float) and 0 <= value <= 100
+            is_valid = type(value) in _NUMBERS and 0 <= value <= 100
         if not is_valid:
             raise InputError(f"{key} must be {expected}, not {value!r}.")
 

@@ -1,6 +1,5 @@
 """Runs the checks of a baseline, and tells which values have moved."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -8,6 +7,7 @@ from xml.etree import ElementTree
 
 from msped_core.errors import InputError
 from msped_core.files import StrPath, write_atomically
+from msped_core.progress import track
 from msped_eval.baselines import Baseline, Check
 from msped_eval.datasets import Dataset, open_dataset
 from msped_eval.detections import Detections
@@ -17,7 +17,6 @@ from msped_eval.models import load_detector
 from msped_eval.result import Result
 from msped_eval.scoring import default_protocols, evaluate
 
-_log = logging.getLogger("msped")
 _DECIMALS = 2  # As miss rates are printed, so a figure copied from a table needs no tolerance.
 
 
@@ -61,10 +60,10 @@ class Outcome(NamedTuple):
     @property
     def sentence(self) -> str:
         """What was expected and obtained, and on what."""
-        expected = "nothing" if self.expected is None else self.expected
+        expected = f", expected {self.expected} within {self.tolerance}" * (self.verdict != "new")
         return (
-            f"{self.check}: {self.measure} is {self.obtained}, expected {expected} within "
-            f"{self.tolerance} ({self.result.protocol.name} on {self.result.labels})"
+            f"{self.check}: {self.measure} is {self.obtained}{expected} "
+            f"({self.result.protocol.name} on {self.result.labels})"
         )
 
     def summary(self) -> dict[str, Any]:
@@ -133,11 +132,13 @@ class _Scorer:
 
     def score(self, check: Check) -> Result:
         if check.dataset:
-            frames = open_dataset(check.dataset, check.split, check.annotations, data=self.data)
+            source = check.dataset, check.split, check.annotations
+            frames = open_dataset(*source, thermal_range=check.thermal_range, data=self.data)
             labels = frames.annotations
         else:
-            source = str(check.annotations)
-            labels = load_annotations(source, check.split, self.data, check.protocol)
+            labels = load_annotations(
+                str(check.annotations), check.split, self.data, check.protocol
+            )
         if check.detections:
             found = load_detections(check.detections, self.data)
         else:
@@ -147,10 +148,11 @@ class _Scorer:
     def _run(self, check: Check, frames: Dataset) -> Detections:
         from msped_eval.running import detect_frames
 
-        key = repr((check.model, check.settings, check.dataset, frames.names))
+        key = repr((check.model, check.settings, check.dataset, check.thermal_range, frames.names))
         if key not in self.runs:
             frames.check_images()
-            detector = load_detector(str(check.model), self.data).modify(**check.settings)
-            _log.info("Running %s on %d frames", check.model, len(frames))
-            self.runs[key] = Detections.from_frames(list(detect_frames(detector, frames)))
+            detector = load_detector(str(check.model), self.data)
+            detector = detector.modify(**check.settings) if check.settings else detector
+            boxes = track(detect_frames(detector, frames), f"Running {check.model}", len(frames))
+            self.runs[key] = Detections.from_frames(list(boxes))
         return replace(self.runs[key], name=str(check.model))

@@ -123,8 +123,7 @@ class Diagnosis:
             "all": {"all": np.ones(len(image), bool)},
             "height": {name: np.digitize(height, _HEIGHTS) == n for n, name in enumerate(names)},
         }
-        if not labels.prefiltered:
-            levels = self._occlusion_levels()
+        if not labels.prefiltered and (levels := self._occlusion_levels()).any():
             groups["occlusion"] = {name: levels == n for n, name in enumerate(OCCLUSION_LEVELS)}
         if labels.times or any(usual.frames != "all" for usual in default_protocols(labels)):
             groups["time"] = {

@@ -40,8 +40,8 @@ class FalseAlarms:
     def mended(self, kinds: Collection[str]) -> Result:
         """The result without these kinds of false alarm. No score changes.
 
-        Duplicates and background are deleted. A badly placed box is moved onto its labelled box,
-        where it may become a hit; of two boxes on one person, only the better then stays.
+        Duplicates and background are ignored. A badly placed box is moved onto its labelled box,
+        where it may become a hit; of two boxes on one person, only the better then counts.
         """
         for kind in kinds:
             check_choice("kind of false alarm", kind, KINDS)

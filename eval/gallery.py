@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -15,9 +15,12 @@ from msped_eval.false_alarms import KINDS
 from msped_eval.plots import check_plot
 from piotr_port.matching import IGNORED, MATCHED
 
-_COLUMNS = 6
-_TILE = np.array([140, 200])  # Width and height, in pixels.
-_MARGIN = 1.6  # A tile shows this many times the size of its box.
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_FEWEST_COLUMNS, _COLUMNS = 3, 6  # The title needs the width of three.
+_SHAPE = np.array([0.7, 1])  # The width and height of a cut-out.
+_MARGIN = 1.6  # A cut-out shows this many times the size of its box.
 
 
 class Case(NamedTuple):
@@ -59,22 +62,24 @@ def draw_gallery(diagnosis: Diagnosis, dataset: Dataset, path: StrPath) -> None:
     result = diagnosis.result
     frames = _with_images(result.frames, dataset)
     cases = worst_cases(diagnosis, frames)
-    figure = Figure((2.5 * _COLUMNS, 0.6 + 2.3 * len(cases)), layout="constrained")
+    columns = max([_FEWEST_COLUMNS, *map(len, cases.values())])
+    figure = Figure((2.5 * columns, 0.8 + 2.2 * len(cases)), layout="constrained")
     figure.suptitle(
-        f"{result.detections} under {result.protocol.name} at {diagnosis.fppi:g} FPPI: "
-        f"{'the worst' if cases else 'no'} errors in {len(frames):,} of {result.n_images:,} frames\n"
-        "Detections are green, persons red and ignore regions orange.",
+        f"{result.detections[-50:]} under {result.protocol.name} at {diagnosis.fppi:g} FPPI\n"
+        f"{'The worst' if cases else 'No'} errors in {len(frames):,} of {result.n_images:,} frames"
+        "\nDetections are green, persons red and ignore regions orange. The error is bold.",
+        fontsize="medium",
         parse_math=False,
     )
     for row, (kind, listed) in enumerate(cases.items()):
         for column, case in enumerate(listed):
-            axes = figure.add_subplot(len(cases), _COLUMNS, row * _COLUMNS + column + 1)
-            axes.imshow(_tile(diagnosis, frames[case.image], case))
-            axes.set(xticks=[], yticks=[], ylabel="" if column else kind)
+            axes = figure.add_subplot(len(cases), columns, row * columns + column + 1)
+            _draw_case(axes, diagnosis, frames[case.image], case)
+            axes.set_ylabel("" if column else kind)
             title = f"{result.frames[case.image][-32:]}\n{case.caption}"
             axes.set_title(title, fontsize="small", parse_math=False)
     with atomic(path) as draft:
-        figure.savefig(draft, format=Path(path).suffix[1:].lower(), dpi=110)
+        figure.savefig(draft, format=Path(path).suffix[1:].lower(), dpi=120)
 
 
 def _with_images(names: tuple[str, ...], dataset: Dataset) -> Mapping[int, Frame]:
@@ -95,27 +100,38 @@ def _one_a_frame(cases: list[Case], usable: set[int]) -> list[Case]:
     return list(first.values())
 
 
-def _tile(diagnosis: Diagnosis, frame: Frame, case: Case) -> np.ndarray:
-    """The surroundings of the case, scaled first so that all outlines are equally thick."""
-    import cv2
+def _draw_case(axes: "Axes", diagnosis: Diagnosis, frame: Frame, case: Case) -> None:
+    """The surroundings of the case in each of the frame's images, side by side."""
+    from matplotlib.patches import Rectangle
 
-    from msped_eval.drawing import draw_pair
+    from msped_eval.drawing import DETECTION, IGNORE_REGION, PERSON
 
-    zoom = (_TILE / (_MARGIN * np.maximum(case.box[2:], 1))).min()
-    shift = _TILE / 2 - zoom * (case.box[:2] - 1 + case.box[2:] / 2)
-    # Boxes count pixels from 1 and run along their edges; OpenCV counts their centres from 0.
-    transform = np.column_stack([zoom * np.eye(2), shift + (zoom - 1) / 2])
+    m = diagnosis.result.matches
+    found = m.dt[diagnosis.accepted[m.dt_image[diagnosis.accepted] == case.image], :4]
+    here, ignore = m.gt_image == case.image, m.gt_match == IGNORED
+    boxes = {IGNORE_REGION: m.gt[here & ignore], PERSON: m.gt[here & ~ignore], DETECTION: found}
+    size = _SHAPE * (_MARGIN * np.maximum(case.box[2:], 1) / _SHAPE).max()
+    left, top = corner = case.box[:2] + (case.box[2:] - size) / 2
+    right, bottom = corner + size
 
-    def cut(image: np.ndarray) -> np.ndarray:
-        return cv2.warpAffine(image, transform, _TILE.tolist())
+    visible, thermal = frame.images()
+    images = [visible] if thermal is None else [visible, np.atleast_3d(thermal).mean(axis=2)]
+    for side, image in enumerate(images):
+        panel = axes.inset_axes((side / 2 if len(images) > 1 else 0.25, 0, 0.5, 1))
+        _show_part(panel, image, corner, size)
+        panel.set(xlim=(left, right), ylim=(bottom, top), xticks=[], yticks=[], facecolor="black")
+        for color, own in boxes.items():
+            for box in own:
+                width = 2.2 if np.array_equal(box, case.box) else 0.7
+                edge = np.divide(color, 255)
+                panel.add_patch(Rectangle(box[:2], box[2], box[3], fill=False, ec=edge, lw=width))
+    axes.set(xticks=[], yticks=[], frame_on=False, box_aspect=_SHAPE[1] / (2 * _SHAPE[0]))
 
-    def placed(boxes: np.ndarray) -> np.ndarray:
-        corner = zoom * (boxes[:, :2] - 1) + shift + 1
-        moved = np.hstack([corner, zoom * boxes[:, 2:4], boxes[:, 4:]])
-        return moved[((corner < _TILE) & (corner + moved[:, 2:4] > 0)).all(axis=1)]
 
-    m, (visible, thermal) = diagnosis.result.matches, frame.images()
-    found = m.dt[diagnosis.accepted[m.dt_image[diagnosis.accepted] == case.image]]
-    truth = np.column_stack([m.gt, m.gt_match == IGNORED])[m.gt_image == case.image]
-    heat = None if thermal is None else cut(thermal)
-    return draw_pair(cut(visible), heat, placed(found), placed(truth))
+def _show_part(panel: "Axes", image: np.ndarray, corner: np.ndarray, size: np.ndarray) -> None:
+    """Boxes count pixels from 1. Grey values are stretched, since thermal ones lie close."""
+    ends = np.array([np.floor(corner), np.ceil(corner + size)]) - 1
+    (left, top), (right, bottom) = ends.clip(0, image.shape[1::-1]).astype(int).tolist()
+    if (part := image[top:bottom, left:right]).size:
+        panel.imshow(part, "gray", extent=(left + 1, right + 1, bottom + 1, top + 1))
+    panel.set_aspect("equal")

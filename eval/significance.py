@@ -12,7 +12,7 @@ from msped_eval.resampling import draw_videos, group_frames, persons_by_video, r
 from msped_eval.result import Result
 
 ENOUGH_VIDEOS = 5  # Effective ones. Below this, an interval's coverage cannot be relied on.
-_FEWEST_RESAMPLES = 100
+_FEWEST_RESAMPLES, _MOST_RESAMPLES = 100, 100_000
 
 
 @dataclass(frozen=True)
@@ -145,8 +145,8 @@ def _bootstrap(
         reach = float(stdtrit(effective - 1, (1 + level) / 2)) * spread
     if effective < ENOUGH_VIDEOS:
         caveat = (
-            f"Too few {unit} for an interval to mean much: the persons lie in {effective:.1f} "
-            f"of {len(persons)} in effect, and it takes {ENOUGH_VIDEOS}."
+            f"Too few {unit} for an interval to mean much: weighted by their persons, they count "
+            f"as {effective:.1f} of {len(persons)}, and it takes {ENOUGH_VIDEOS}."
         )
     elif np.nanmin(samples) == np.nanmax(samples):
         caveat = "Every resample gives the same value, so the interval says nothing about noise."
@@ -161,7 +161,9 @@ def _check(result: Result, level: float, resamples: int, seed: int) -> None:
     result.check_persons()
     if not 0 < level < 1:
         raise InputError(f"The level must lie between 0 and 1, such as 0.95, not {level:g}.")
-    if resamples < _FEWEST_RESAMPLES:
-        raise InputError(f"It takes at least {_FEWEST_RESAMPLES} resamples, not {resamples}.")
+    if not _FEWEST_RESAMPLES <= resamples <= _MOST_RESAMPLES:
+        raise InputError(
+            f"It takes {_FEWEST_RESAMPLES} to {_MOST_RESAMPLES:,} resamples, not {resamples}."
+        )
     if seed < 0:
         raise InputError(f"The seed must be 0 or more, not {seed}.")

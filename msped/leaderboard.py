@@ -49,4 +49,4 @@ def _row(standing: "Standing") -> list[str]:
     place, result, by_time, gap, source = standing
     rates = [scores.percent(each, each.mr) for each in (result, *by_time.values())]
     behind = [f"{100 * gap.estimate:+.2f}", scores.span(gap, signed=True)] if gap else ["", ""]
-    return [str(place), result.detections, *rates, *behind, source.credit if source else "** yours"]
+    return [str(place), result.detections, *rates, *behind, source.credit if source else "<- yours"]
