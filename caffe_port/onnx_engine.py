@@ -19,9 +19,11 @@ _ONLY_FATAL = 4
 _SMALL = 2**14
 
 
-def build_graph(model: Model, steps: Iterable[Step], shapes: Mapping[str, Shape]) -> Graph:
-    """The nodes of these steps. Each value keeps its name."""
-    g = Graph()
+def build_graph(
+    model: Model, steps: Iterable[Step], shapes: Mapping[str, Shape], g: Graph | None = None
+) -> Graph:
+    """The nodes of these steps, in a new graph or after those of `g`. Each value keeps its name."""
+    g = g or Graph()
     for layer, bottoms, tops in steps:
         g.scope, first_node = layer.name, len(g.nodes)
         with model.blaming(layer):

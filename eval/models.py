@@ -1,28 +1,40 @@
 """Loads a detector of any kind."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import piotr_port
+import prototxt
 from msped_core.errors import InputError
 from msped_core.files import StrPath
 
 
-def load_detector(source: StrPath, data: StrPath | None = None, **net: Any) -> Any:
-    """A run's folder, a model file, or a published model by its name.
+def load_detector(
+    source: StrPath,
+    data: StrPath | None = None,
+    changes: Mapping[str, Any] | None = None,
+    **net: Any,
+) -> Any:
+    """A run's folder, a model file, or a published model by its name, after ``modify(**changes)``.
 
-    The `net` options are those of `fusion_rpn.load_detector`. With ``weights``, `source` is a
-    prototxt.
+    The `net` options are those of `fusion_rpn.load_detector`, and mean nothing to a model on
+    channel features. With ``weights``, `source` is a prototxt or the name of one of the thesis's.
     """
-    folder = Path(source)
-    if net.get("weights") or folder.suffix == ".json" or (folder / "model.json").is_file():
+    path = Path(source)
+    is_our_net = not path.exists() and f"{source}/test" in prototxt.names()
+    if net.get("weights") or path.name == "model.json" or (path / "model.json").is_file():
         import fusion_rpn
 
-        return fusion_rpn.load_detector(source, **net)
-    if net.get("forest") or folder.suffix.lower() == ".prototxt":
+        source = prototxt.path(str(source)) if is_our_net else source
+        return fusion_rpn.load_detector(source, changes=changes, **net)
+    if is_our_net:
+        raise InputError(f"{source} comes without weights. Train it, or give yours as --weights.")
+    if net.get("forest") or path.suffix.lower() in (".prototxt", ".caffemodel"):
         raise InputError("A net needs its prototxt as the model, and its caffemodel as --weights.")
-    if folder.is_dir() and not (folder / "model.npz").is_file():
-        if (folder / "run.json").is_file():
-            raise InputError(f"The run in {folder} is not finished. Repeat its command to resume.")
-        raise InputError(f"{folder} holds no model. Name a model file, or the folder of a run.")
-    return piotr_port.load_detector(source, data)
+    if path.is_dir() and not (path / "model.npz").is_file():
+        if (path / "run.json").is_file():
+            raise InputError(f"The run in {path} is not finished. Repeat its command to resume.")
+        raise InputError(f"{path} holds no model. Name a model file, or the folder of a run.")
+    detector = piotr_port.load_detector(source, data)
+    return detector.modify(**changes) if changes else detector

@@ -10,6 +10,7 @@ from fusion_rpn.bdf_training import BdfTraining, train_bdf
 from fusion_rpn.model_folder import load_detector, save_detector
 from fusion_rpn.rpn import RpnDetector
 from fusion_rpn.settings import BdfSettings, RpnSettings
+from fusion_rpn.training_settings import TrainingSettings
 
 __all__ = [
     "BdfDetector",
@@ -17,6 +18,7 @@ __all__ = [
     "BdfTraining",
     "RpnDetector",
     "RpnSettings",
+    "TrainingSettings",
     "load_detector",
     "save_detector",
     "train_bdf",

@@ -39,7 +39,7 @@ class BdfDetector:
         """Whether `detect` needs a thermal image."""
         return self.rpn.needs_thermal
 
-    def modify(self, **changes: Any) -> "BdfDetector":
+    def modify(self, /, **changes: Any) -> "BdfDetector":
         """The same net and forest with other `BdfSettings`, or `RpnSettings` such as `scale`."""
         own = names_of(BdfSettings)
         inherited = [name for name in names_of(RpnSettings) if name not in (*own, *_WITHOUT_EFFECT)]

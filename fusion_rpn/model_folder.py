@@ -1,8 +1,10 @@
 """A trained detector on disk: model.json, test.prototxt, weights.caffemodel, perhaps forest.npz."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from google.protobuf import text_format
 
@@ -53,20 +55,22 @@ def load_detector(
     forest: StrPath | None = None,
     backend: str = "auto",
     device: str | None = None,
-    **changes: object,
+    changes: Mapping[str, Any] | None = None,
 ) -> Detector:
     """Load a folder that `save_detector` or ``msped train`` wrote, or a prototxt and `weights`.
 
     A prototxt comes with the settings of the RPN+BF code, and may have that code's `forest`, its
-    ``DeepCaltech_otfDetector.mat``. `changes` are those of ``modify``.
+    ``DeepCaltech_otfDetector.mat``. With a folder, the two replace its own. `changes` go to the
+    detector's ``modify``.
     """
-    if weights is not None:
-        index = _Index(FORMAT_VERSION, RpnSettings())
-    else:
-        folder = Path(source).parent if Path(source).name == INDEX else Path(source)
+    changes = changes or {}
+    folder = Path(source).parent if Path(source).name == INDEX else Path(source)
+    if weights is None or folder.is_dir():
         index = _read_index(folder)
-        source, weights = folder / PROTOTXT, folder / WEIGHTS
+        source, weights = folder / PROTOTXT, weights or folder / WEIGHTS
         forest = forest or (folder / FOREST if index.bdf else None)
+    else:
+        index = _Index(FORMAT_VERSION, RpnSettings())
     # A net with another number of anchors cannot be opened without their heights.
     heights = changes.get("anchor_heights", index.rpn.anchor_heights)
     settings = build(RpnSettings, to_plain(index.rpn) | {"anchor_heights": heights})

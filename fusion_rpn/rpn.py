@@ -59,7 +59,7 @@ class RpnDetector:
         """Whether `detect` needs a thermal image."""
         return "thermal" in self.spectra.values()
 
-    def modify(self, **changes: Any) -> "RpnDetector":
+    def modify(self, /, **changes: Any) -> "RpnDetector":
         """The same net with other `RpnSettings`."""
         changed = copy.copy(self)
         changed.settings = build(RpnSettings, asdict(self.settings) | changes)

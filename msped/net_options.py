@@ -23,6 +23,13 @@ Shapes = Annotated[
 Partial = Annotated[
     bool, typer.Option("--partial", help="Leave layers without weights to their fillers.")
 ]
+Forest = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="The RPN+BF code's .mat forest for this net.")
+]
+Changes = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="A detector's setting, such as scale=2."),
+]
 Train = Annotated[bool, typer.Option("--train", help="Use the TRAIN phase, not TEST.")]
 Backend = Annotated[str, typer.Option(metavar="NAME", help="auto, numpy or onnx.")]
 Device = Annotated[

@@ -183,7 +183,7 @@ def test_a_saved_detector_gives_the_same_boxes(tmp_path):
     assert_array_equal(fusion_rpn.load_detector(tmp_path).detect(*narrow.pair()), boxes)
     files = tmp_path / "test.prototxt", tmp_path / "weights.caffemodel"
     assert_array_equal(
-        fusion_rpn.load_detector(*files, **vars(settings)).detect(*narrow.pair()), boxes
+        fusion_rpn.load_detector(*files, changes=vars(settings)).detect(*narrow.pair()), boxes
     )
 
 
