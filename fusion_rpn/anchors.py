@@ -40,7 +40,7 @@ def anchor_sizes(settings: RpnSettings) -> np.ndarray:
 def anchors(grid: Size, settings: RpnSettings) -> np.ndarray:
     """The anchors of a map of `grid` cells, read-only. The anchor runs fastest, then y, then x."""
     sizes = anchor_sizes(settings)
-    cells = np.stack(np.mgrid[: grid[1], : grid[0]], axis=-1).reshape(-1, 1, 2)
+    cells = np.indices(grid[::-1]).transpose(1, 2, 0).reshape(-1, 1, 2)
     corners = cells * STRIDE + 1 + (STRIDE - sizes) / 2
     boxes = np.dstack([corners, np.broadcast_to(sizes, corners.shape)]).reshape(-1, 4)
     boxes.flags.writeable = False

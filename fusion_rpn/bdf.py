@@ -22,6 +22,8 @@ _WITHOUT_EFFECT = ("pre_nms_top", "top")  # Of an RPN's settings; `BdfSettings` 
 class BdfDetector:
     """`rpn` proposes boxes, and `forest` scores their `RoiFeatures`."""
 
+    one_frame_at_a_time = RpnDetector.one_frame_at_a_time
+
     def __init__(
         self, rpn: RpnDetector, forest: Forest, settings: BdfSettings | None = None
     ) -> None:

@@ -22,20 +22,20 @@ _FRAMES_FOR_THRESHOLD = 5000
 
 
 class Quota(NamedTuple):
-    """`count` proposals a frame after NMS at `overlap`: in each frame, or else `averaged`."""
+    """`n` proposals a frame after NMS at `overlap`: in each frame, or else `averaged`."""
 
-    count: int
+    n: int
     overlap: float
     averaged: bool
 
     @property
     def most(self) -> int:
         """The limit for one frame. The RPN+BF code has none on an averaged count."""
-        return 2 * self.count + 1000 if self.averaged else self.count
+        return 2 * self.n + 1000 if self.averaged else self.n
 
     def threshold(self, probabilities: list[np.ndarray]) -> float:
-        """The least probability that gives frames with these `probabilities` their count."""
-        everything, wanted = np.concatenate(probabilities), self.count * len(probabilities)
+        """The least probability that gives frames with these `probabilities` their `n`."""
+        everything, wanted = np.concatenate(probabilities), self.n * len(probabilities)
         return float(np.partition(everything, -wanted)[-wanted]) if len(everything) > wanted else 0
 
 
@@ -53,7 +53,7 @@ def write_proposals(
         for index, example in enumerate(track(examples, "Proposals")):
             with _blaming(example):
                 boxes, _ = rpn.scan(*example.images())
-            kept = [survivors(boxes, q.overlap, q.most).astype(np.float32) for q in quotas]
+            kept = [survivors(boxes, q.overlap, q.most) for q in quotas]
             file[str(index)] = kept[0]
             for own, found in zip(seen, kept, strict=True) if is_sampled[index] else ():
                 own.append(found[:, 4].copy())
@@ -89,7 +89,7 @@ class Frames:
         with h5py.File(self.path, "r") as file:
             proposals = file[str(index)][:]
         persons = np.pad(self.examples[index].persons, [(0, 0), (0, 1)], constant_values=1)
-        return np.vstack([persons, proposals[proposals[:, 4] >= self._least]]).astype(np.float64)
+        return np.vstack([persons, proposals[proposals[:, 4] >= self._least]])
 
     def features(self, index: int, rows: np.ndarray) -> np.ndarray:
         """The float16 features of some of a frame's `boxes`."""

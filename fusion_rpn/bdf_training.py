@@ -32,7 +32,7 @@ _WORK_VERSION = 1
 _PROPOSING, _MINING, _DROPPING, _BOOSTING = range(4)  # Each has random numbers of its own.
 
 Batches = Iterator[tuple[np.ndarray, np.ndarray]]
-_log = logging.getLogger("msped")
+_log = logging.getLogger("msped.training")
 
 
 @dataclass(frozen=True)

@@ -91,7 +91,7 @@ def _input_size(g: Graph, size: Value, settings: RpnSettings) -> tuple[Value, Va
 
 
 def _prepare(g: Graph, image: Value, size: Value, settings: RpnSettings) -> Value:
-    centred = g.to_float(image) - np.float32(settings.mean)  # One plane broadcasts to three.
+    centred = g.to_float(image) - np.array(settings.mean, float)  # One plane broadcasts to three.
     blob = g.Unsqueeze(g.Gather(g.Transpose(centred, perm=[2, 0, 1]), [2, 1, 0]), [0])
     return g.Resize(blob, None, None, g.vector(1, 3, size), mode="linear")
 
@@ -116,14 +116,14 @@ def _candidates(
     scores = g.reshape(g.Transpose(g.reshape(g.slice(probabilities, 1, 2, 1), count, grid)), -1, 1)
     rows = g.reshape(g.Transpose(g.Min(offsets, MAX_OFFSET), perm=[3, 2, 1, 0]), 0, 0, count, 4)
     x, y = (g.reshape(g.arange(g.size(offsets, axis)), -1, *[1] * axis) for axis in (3, 2))
-    cells = x * np.float32([STRIDE, 0]) + y * np.float32([0, STRIDE])
+    cells = x * [float(STRIDE), 0.0] + y * [0.0, float(STRIDE)]
     centres = cells + (STRIDE - 1) / 2 + g.slice(rows, 0, 2) * anchors  # From 0, and not from 1.
     reach = (g.Exp(g.slice(rows, 2, 4)) * anchors - 1.0) / 2.0
     corners = g.reshape(g.Concat(centres - reach, centres + reach, axis=-1), -1, 4)
     last, new_last = (g.to_float(g.Gather(size, [1, 0, 1, 0])) - 1.0 for size in sizes)
     corners = g.Max(g.Min(corners * (last / new_last), last), 0.0) + 1.0
     spare = g.slice(corners, 2, 4) - g.slice(corners, 0, 2) + 1.0
-    spare -= np.float32([settings.min_width, settings.min_height])
+    spare -= np.array([settings.min_width, settings.min_height], float)
     large = g.GreaterOrEqual(g.ReduceMin(spare, [1], keepdims=0), 0.0)
     return _sorted(g, g.Compress(g.Concat(corners, scores, axis=1), large, axis=0))
 

@@ -42,7 +42,8 @@ def prepare(image: np.ndarray, settings: RpnSettings) -> np.ndarray:
     height, width = input_size(image.shape[:2], settings)
     is_colour = image.shape[2:] == (3,)
     bgr = cv2.cvtColor(image, cv2.COLOR_RGB2BGR if is_colour else cv2.COLOR_GRAY2BGR)
-    rows = bgr.reshape(len(bgr), -1) - np.tile(np.float32(settings.mean[::-1]), bgr.shape[1])
+    means = np.tile(np.array(settings.mean[::-1], np.float32), bgr.shape[1])
+    rows = bgr.reshape(len(bgr), -1) - means  # Whole rows are several times as fast as pixels.
     resized = cv2.resize(rows.reshape(bgr.shape), (width, height), interpolation=cv2.INTER_LINEAR)
     return resized.transpose(2, 0, 1)[None]
 

@@ -66,8 +66,9 @@ def to_rois(boxes: np.ndarray, size: Size, scale: float) -> np.ndarray:
     are rounded here and once more by the pooling.
     """
     low, high = (0, -np.inf, 0, -np.inf), (np.inf, np.inf, np.inf, size[0] - 1)
-    corners = round_half_away(to_corners(boxes[:, :4]).clip(low, high) * scale)
-    return np.pad(corners.astype(np.float32), [(0, 0), (1, 0)])
+    # In float32, x + w is exactly the image's border again, which often lies on a half.
+    corners = to_corners(boxes[:, :4]).clip(low, high).astype(np.float32)
+    return np.pad(round_half_away(corners * scale).astype(np.float32), [(0, 0), (1, 0)])
 
 
 def _streams(name: str, blobs: list[str]) -> list[str]:

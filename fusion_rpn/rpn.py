@@ -32,6 +32,9 @@ class RpnDetector:
     and ``proposal_bbox_pred`` of the RPN+BF code. `backend` and `device` are `caffe_port.Net`'s.
     """
 
+    one_frame_at_a_time = True
+    """A pass uses all threads. Frames side by side would only multiply its memory."""
+
     def __init__(
         self,
         prototxt: StrPath | Message,

@@ -11,6 +11,7 @@ from caffe_port.caffemodel import Weights
 from caffe_port.model import Model
 from caffe_port.numpy_engine import NumpyEngine, Values
 from caffe_port.parameters import Parameters
+from msped_core.errors import InputError
 
 
 class Runner:
@@ -21,7 +22,11 @@ class Runner:
     ) -> None:
         self.model, self.backend, self.device = model, backend, device
         parameters = Parameters(model)
-        parameters.load(weights, source)
+        parameters.load(weights, source, partial=True)
+        if missing := [layer.name for layer, own in parameters.of.items() if not own[0].is_set]:
+            raise InputError(
+                f"{source} has no weights for {', '.join(missing)}. Give those of a trained RPN."
+            )
         parameters.install()
         self._planner, self._lock = Planner(model, backend, device), threading.Lock()
 

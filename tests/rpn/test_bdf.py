@@ -106,6 +106,9 @@ def test_near_areas_merge_and_far_ones_do_not():
 def test_rois_are_rounded_away_from_zero_and_cut_on_two_sides():
     boxes = np.array([[2, 4, 10, 20], [-9, -9, 200, 200.0]])
     assert to_rois(boxes, (96, 128), 1.5).tolist() == [[0, 2, 5, 17, 35], [0, 0, -15, 285, 143]]
+    left = np.linspace(1, 30, 50)
+    at_the_border = np.column_stack([left, left, 100 - left, left])
+    assert set(to_rois(at_the_border, (96, 100), 1.5)[:, 3]) == {149}
 
 
 @pytest.mark.parametrize(

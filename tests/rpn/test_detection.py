@@ -166,6 +166,12 @@ def test_other_nets_are_refused(name):
         fusion_rpn.RpnDetector(prototxt.path(name), {})
 
 
+def test_a_backbone_is_not_a_detector():
+    weights = {k: v for k, v in narrow.rpn().net.weights.items() if "proposal" not in k}
+    with pytest.raises(InputError, match="no weights for conv_proposal1, proposal_cls_score"):
+        fusion_rpn.RpnDetector(narrow.rpn().definition, weights)
+
+
 def test_diverged_weights_are_named():
     weights = narrow.random_weights(narrow.rpn().definition)
     weights["proposal_bbox_pred"][1][0] = np.nan
