@@ -9,7 +9,7 @@ from pathlib import Path
 for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
     os.environ.pop(variable, None)
 
-PARTS = ["scoring", "detection", "nets", "datasets"]
+PARTS = ["scoring", "analysis", "detection", "training", "nets", "datasets"]
 
 parser = argparse.ArgumentParser(prog="python benchmarks", description=__doc__)
 parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all")
@@ -17,6 +17,11 @@ parser.add_argument(
     "--toolbox",
     metavar="COMMAND",
     help="is given MODEL VISIBLE THERMAL, and prints the seconds in the toolbox's kernels",
+)
+parser.add_argument(
+    "--toolbox-training",
+    metavar="COMMAND",
+    help="is given deep, shallow or msrs, and prints the toolbox's seconds; see training.py",
 )
 parser.add_argument(
     "--mlpd",

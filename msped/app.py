@@ -70,6 +70,9 @@ def main(arguments: list[str] | None = None) -> None:
     except CheckFailedError as error:
         output.notice(f"Error: {error}")
         sys.exit(CHECK_FAILED)
+    except MemoryError as error:
+        output.notice(f"Error: This needs more memory than the machine has. {error}")
+        sys.exit(BAD_INPUT)
     except (InputError, OSError) as error:
         if isinstance(error, OSError) and error.filename:
             output.notice(f"Error: {error.filename}: {error.strerror}.")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from msped_core.errors import InputError, check_choice
+from msped_core.settings import check_range
 from piotr_port.color import COLOR_SPACES, rgb_convert
 from piotr_port.gradients import gradient_magnitude
 from piotr_port.histograms import BORDER_GAIN, gradient_histogram
@@ -88,6 +89,7 @@ class Channels:
             raise InputError("thermal_pad_with needs one value for each thermal channel.")
         if self.shrink < 1 or self.shrink % (self.bin_size or 1):
             raise InputError(f"shrink must be a positive multiple of bin_size, not {self.shrink}.")
+        check_range(self, shrink=(1, 64), n_orients=(1, 180), thermal_gain=(1e-3, 255))
         if self.use_hog not in (0, 1, 2):
             raise InputError(f"use_hog must be 0, 1 or 2, not {self.use_hog}.")
         if not 0 <= self.color_chn <= (1 if self.color_space == "gray" else 3):

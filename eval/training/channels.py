@@ -2,24 +2,25 @@
 
 from collections.abc import Mapping, Sequence
 from copy import copy
-from dataclasses import fields, make_dataclass
+from dataclasses import fields, make_dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from msped_core.examples import Example
 from msped_core.files import read_arrays, write_arrays
 from msped_eval.training.runs import CHECKPOINTS
 from piotr_port import Boosting, Channels, Pyramid, Trainer, save_detector
 from piotr_port.model_files import MODEL_FILE, detector_arrays, detector_from_arrays
+from piotr_port.thermal import KAIST_GAIN
 from piotr_port.training import Stage
 
 _PARTS: tuple[Any, ...] = (Channels, Pyramid, Boosting, Trainer)
-_NOT_SETTINGS = ("channels", "pyramid", "boosting", "pad", "min_ds", "zhang_2015")
+_DERIVED = ("channels", "pyramid", "boosting", "pad", "min_ds", "zhang_2015", "thermal_gain")
 
 
 def trainer_of(settings: Any) -> Trainer:
     """Share a recipe's settings among the parts of a trainer."""
-    given = vars(settings)
+    given = {name: value for name, value in vars(settings).items() if value != "auto"}
     channels, pyramid, boosting, trainer = (
         {each.name: given[each.name] for each in fields(part) if each.name in given}
         for part in _PARTS
@@ -28,13 +29,19 @@ def trainer_of(settings: Any) -> Trainer:
 
 
 # A recipe lists the settings of all four parts side by side, as `Detector.modify` takes them.
-Settings = make_dataclass(
-    "Settings",
-    [(f.name, f.type, copy(f)) for p in _PARTS for f in fields(p) if f.name not in _NOT_SETTINGS],
-    namespace={"__post_init__": trainer_of},
-    frozen=True,
-)
+_FIELDS: list[Any] = [
+    *((f.name, f.type, copy(f)) for part in _PARTS for f in fields(part) if f.name not in _DERIVED),
+    ("thermal_gain", float | Literal["auto"], "auto"),
+]
+Settings = make_dataclass("Settings", _FIELDS, namespace={"__post_init__": trainer_of}, frozen=True)
 Settings.__module__ = __name__
+
+
+def for_data(settings: Any, kind: str) -> Any:
+    """The settings on one kind of data set. KAIST's gain would saturate another camera's images."""
+    if settings.thermal_gain != "auto":
+        return settings
+    return replace(settings, thermal_gain=KAIST_GAIN if kind == "kaist" else 1.0)
 
 
 def train(

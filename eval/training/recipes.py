@@ -22,7 +22,7 @@ from msped_core.settings import build, check_range, names_of, to_plain
 FORMAT_VERSION = 1
 MAX_BYTES, MAX_BASES = 2**16, 16
 FOLDER = Path(__file__).with_name("recipes")
-# Each of these modules has a dataclass `Settings` and a function `train`.
+# Each of these modules has a dataclass `Settings` and a function `train`, and may have `for_data`.
 KINDS = {kind: f"msped_eval.training.{kind}" for kind in ("channels", "rpn", "bdf")}
 
 
@@ -65,6 +65,11 @@ class Recipe:
     def trainer(self) -> ModuleType:
         """The module that trains this kind."""
         return import_module(KINDS[self.common.kind])
+
+    def settings_on(self, kind: str) -> Any:
+        """The settings, with those that depend on the `kind` of data set filled in."""
+        for_data = getattr(self.trainer, "for_data", None)
+        return for_data(self.settings, kind) if for_data else self.settings
 
     @cached_property
     def needs(self) -> dict[str, "Recipe"]:
@@ -118,7 +123,9 @@ def _load(
         _merge(document, tables[name])
     document.pop("variant", None)
     try:
-        check_choice("kind of recipe", str(document.get("kind")), KINDS)
+        if "kind" not in document:
+            raise InputError('It needs a base to start from, such as base = "acf".')
+        check_choice("kind of recipe", str(document["kind"]), KINDS)
         kind = import_module(KINDS[document["kind"]]).Settings
         names = [*names_of(Common), *names_of(kind)]
         for name in document:

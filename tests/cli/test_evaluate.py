@@ -1,19 +1,9 @@
 import json
 import os
-import shlex
 import subprocess
 import sys
-from pathlib import Path
 
 from tests.made_up import bbgt
-
-
-def test_the_demo_prints_a_command_that_does_the_same(run):
-    demo = run("demo", "-o", "my demo")
-    assert "synthetic" in demo.err
-    assert Path("my demo/miss-rate.png").read_bytes().startswith(b"\x89PNG")
-    command = next(line for line in demo.err.splitlines() if "msped evaluate" in line)
-    assert run(*shlex.split(command)[1:]).out == demo.out
 
 
 def test_several_files_are_ranked_for_all_day_and_night(run, data):
@@ -93,9 +83,21 @@ def test_every_name_is_listed(run):
 
 def test_a_users_eval_py_is_never_imported(write):
     write("eval.py", "raise SystemExit('the wrong eval')")
-    done = subprocess.run([sys.executable, "-m", "msped", "demo", "--json"], capture_output=True)
+    write("gt/a.txt", bbgt())
+    write("dt.json", "[]")
+    command = [
+        sys.executable,
+        "-m",
+        "msped",
+        "evaluate",
+        "dt.json",
+        "--annotations",
+        "gt",
+        "--json",
+    ]
+    done = subprocess.run(command, capture_output=True)
     assert done.returncode == 0, done.stderr
-    assert len(json.loads(done.stdout)) == 6
+    assert json.loads(done.stdout)[0]["n_images"] == 1
 
 
 def test_help_and_scoring_load_no_heavy_library(write):
