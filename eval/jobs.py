@@ -22,7 +22,7 @@ _FEWEST_PARTS, _MOST_FRAMES_IN_A_PART = 32, 200
 
 @dataclass(frozen=True)
 class Job:
-    """`loading` has the options of `load_detector`, and `changes` those of the detector's `modify`.
+    """`changes` and the options in `loading` are those of `load_detector`.
 
     `threads` is for each worker. Copies of a job are equal, so a worker opens its files only once.
     """
@@ -36,7 +36,7 @@ class Job:
 
     def detector(self) -> Detector:
         """The model, loaded and changed."""
-        return load_detector(self.model, **self.loading).modify(**self.changes)
+        return load_detector(self.model, changes=self.changes, **self.loading)
 
     def here(self, pictures: Pictures | None = None) -> Iterator[np.ndarray]:
         """The boxes of each frame, in order."""

@@ -134,7 +134,7 @@ def _show_plan(plan: "Plan") -> None:
             step.title,
             ", ".join(map(str, about["after"])),
             _duration(step.seconds) if step in pending else "done",
-            " ".join(about["cells"]),
+            "\n".join(about["cells"]),
         ]
         for step, about in zip(plan.steps, plan.summary()["steps"], strict=True)
     ]

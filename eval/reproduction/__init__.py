@@ -15,9 +15,13 @@ if TYPE_CHECKING:
 
 
 def reproduce(
-    *arguments: Any, train: bool = False, scheduler: str | None = None, **options: Any
+    *arguments: Any,
+    train: bool = False,
+    scheduler: str | None = None,
+    resamples: int = 1000,
+    **options: Any,
 ) -> Reproduction:
     """Run a `msped_eval.reproduction.study.Study`, which describes the other arguments."""
     from msped_eval.reproduction.study import Study
 
-    return Study(*arguments, **options).run(train, scheduler)
+    return Study(*arguments, **options).run(train, scheduler, resamples)

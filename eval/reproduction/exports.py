@@ -89,9 +89,9 @@ def to_latex(reports: Sequence[Report]) -> str:
 
 
 def _rst(text: str) -> str:
-    """The first escape keeps a text from starting a list or a directive."""
+    """An escaped blank shows as nothing, and keeps a text from starting a list or a directive."""
     inline = re.sub(r"([\\*`_|\[\]:@])", r"\\\1", " ".join(text.split()))
-    return re.sub(r"^(?=[-+.>#(]|\w+[.)] )", r"\\", inline)
+    return re.sub(r"^(?![-+]\d)(?=\W|\w+[.)]( |$))", r"\\ ", inline)
 
 
 def _latex(text: str) -> str:

@@ -20,16 +20,24 @@ class Judge:
     """Knows each cell's origin and the steps that failed. `inputs` collects the labels' hashes."""
 
     def __init__(
-        self, supplies: Supplies, origins: Mapping[Cell, Origin], failures: Mapping[Step, str]
+        self,
+        supplies: Supplies,
+        origins: Mapping[Cell, Origin],
+        failures: Mapping[Step, str],
+        resamples: int,
     ) -> None:
         self.supplies, self.origins, self.failures = supplies, origins, failures
+        self.resamples = resamples
         self.inputs: dict[str, str] = {}
 
     def report(self, table: Table, cells: list[Cell]) -> Report:
         """These `cells` of the `table`."""
         rows = [self._row(table, cell) for cell in cells]
         departures = tuple(dict.fromkeys(each for row in rows for each in row.departures))
-        rows = [replace(r, departures=departures) if r.missing else _ranked(r, rows) for r in rows]
+        rows = [
+            replace(r, departures=departures) if r.missing else _ranked(r, rows, self.resamples)
+            for r in rows
+        ]
         title = f"{'The design of ' * bool(departures)}{table.source}: {table.subject}"
         notes = dict.fromkeys(filter(None, self._notes(table, rows, departures)))
         return Report(table.name, title, "MR %", rows, list(notes), table.headings)
@@ -39,8 +47,10 @@ class Judge:
         if cell.test is None:
             return _mean(row, tuple(self._row(table, part) for part in cell.mean_of))
         origin = self.origins[cell]
-        row = replace(row, departures=origin.departures, missing=origin.missing)
-        if origin.step in self.failures:
+        row = replace(
+            row, departures=origin.departures, missing=origin.missing, failed=origin.failed
+        )
+        if origin.step and origin.step in self.failures:
             return replace(row, missing=(self.failures[origin.step],), failed=True)
         if row.missing:
             return row
@@ -52,7 +62,7 @@ class Judge:
             boxes = load_detections(origin.step.path) if origin.step else origin.file
             assert boxes
             result = evaluate(replace(boxes, name=cell.label), truth.labels, truth.protocol)
-            spread = interval(result)
+            spread = interval(result, resamples=self.resamples)
         except (InputError, OSError) as error:
             return replace(
                 row, missing=(f"Scoring {origin.described} failed. {error}",), failed=True
@@ -118,7 +128,7 @@ def _mean(row: MissRateRow, parts: tuple[MissRateRow, ...]) -> MissRateRow:
     )
 
 
-def _ranked(row: MissRateRow, rows: list[MissRateRow]) -> MissRateRow:
+def _ranked(row: MissRateRow, rows: list[MissRateRow], resamples: int) -> MissRateRow:
     """The row, with its difference from the best of `rows` that has its frames and labels."""
     if not row.result:
         return row
@@ -126,4 +136,4 @@ def _ranked(row: MissRateRow, rows: list[MissRateRow]) -> MissRateRow:
     best = min(peers, key=lambda result: result.mr)
     if best is row.result:
         return row
-    return replace(row, behind_best=compare(row.result, best).difference)
+    return replace(row, behind_best=compare(row.result, best, resamples=resamples).difference)

@@ -1,9 +1,10 @@
 """Decides where each cell's detections come from, and which steps that takes."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from msped_core.downloads import fetch, locate, registry
 from msped_core.errors import InputError, MissingFileError
@@ -11,9 +12,10 @@ from msped_eval.detections import Detections
 from msped_eval.formats.detection_files import load_detections
 from msped_eval.frame_source import FrameSource
 from msped_eval.jobs import Job
-from msped_eval.reproduction import estimates, work
+from msped_eval.reproduction import work
 from msped_eval.reproduction.catalogue import CELLS
 from msped_eval.reproduction.cells import Cell, Model, Subset
+from msped_eval.reproduction.estimates import Extent, detection_seconds, training_seconds
 from msped_eval.reproduction.hashes import digest, file_digest
 from msped_eval.reproduction.recipes import Recipes
 from msped_eval.reproduction.scheduling import Step, in_order
@@ -23,7 +25,8 @@ from msped_eval.training import Training, runs
 from msped_eval.training.steps import image_digest, place
 
 FORMAT_VERSION = 1  # Of stored detections. It is part of their hash.
-_NOT_TRAINED = "No detections were published. Give --detections or --weights, or --train."
+_UNPUBLISHED = ("No detections were published for these frames.",)
+_NOT_TRAINED = ("There is no model. Give --detections or --weights, or --train with --dataset.",)
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Origin:
     """Where a cell's detections come from, `described` for a reader; or what is `missing`.
 
     They are those of a `file`, or those that a `step` will leave. `departures` say how the
-    experiment is not the papers'.
+    experiment is not the papers'. If it has `failed`, the data is there but cannot be used.
     """
 
     described: str = ""
@@ -40,6 +43,7 @@ class Origin:
     is_published: bool = False
     departures: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
+    failed: bool = False
 
 
 class Planner:
@@ -77,33 +81,37 @@ class Planner:
         assert cell.test
         tested = self._departures(cell.test)
         if given := self._files.get(cell.experiment):
-            return Origin(given.described, given.file, None, given.is_published, tested)
-        missing, departures = [_NOT_TRAINED if cell.model else "No detections were published."], ()
-        if model := cell.model:
-            departures = self._departures_of(model) if self.train or self._has_runs else ()
+            return replace(given, departures=tested)
+        origin = self._from_model(cell.model, cell) if cell.model else Origin(missing=_UNPUBLISHED)
+        is_other = tested or (self.train and origin.departures)
+        if cell.published and origin.missing and not (is_other or origin.failed):
             try:
-                if not (missing := self._lacking(model, cell.test)):
-                    step = self._detection(model, cell)
-                    if self.train or all(each.seed is None for each in in_order([step])):
-                        described = f"{self._describe(model)}: {step.path}"
-                        return Origin(described, step=step, departures=tested + departures)
-                    missing = [_NOT_TRAINED]
-            except (InputError, MissingFileError) as error:
-                missing = [str(error)]
-        if cell.published and tested:
-            missing = missing if cell.model else ["Its published detections are on other frames."]
-        elif cell.published and not (self.train and departures):
-            try:
-                return Origin("published") if self.dry else self._file(cell.published)
+                return Origin() if self.dry else self._file(cell.published)
             except MissingFileError as error:
-                missing = [str(error)]
-        return Origin(departures=tested + departures, missing=tuple(missing))
+                return Origin(missing=(str(error),))
+        return replace(origin, departures=tested + origin.departures)
 
-    def lacking(self, cell: Cell) -> list[str]:
-        """What a dry planner has only assumed to be there."""
+    def lacking(self, cell: Cell) -> tuple[str, ...]:
+        """The data that is missing for running the cell's model. A dry planner passes over it."""
         if not (cell.model and cell.test) or cell.experiment in self._files:
-            return []
+            return ()
         return self._absent([*(model.data for model in self._to_train(cell.model)), cell.test])
+
+    def _from_model(self, model: Model, cell: Cell) -> Origin:
+        only_stored = bool(self._to_train(model)) and not self.train
+        if only_stored and (not self._has_runs or self.lacking(cell)):
+            return Origin(missing=_NOT_TRAINED)
+        origin = Origin(departures=self._departures_of(model))
+        if not self.dry and (lacking := self.lacking(cell)):
+            return replace(origin, missing=lacking)
+        try:
+            step = self._detection(model, cell)
+        except (InputError, OSError) as error:  # Such as a damaged image, or no person to learn.
+            return replace(origin, missing=(str(error),), failed=True)
+        if only_stored and any(each.seed is not None for each in in_order([step])):
+            return Origin(missing=_NOT_TRAINED)
+        maker = f"weights {self._weights[model].path}" if model in self._weights else "trained"
+        return replace(origin, described=f"{maker}: {step.path}", step=step)
 
     def _file(self, source: str) -> Origin:
         data = self.supplies.data
@@ -122,21 +130,14 @@ class Planner:
             return []
         return [*(each for _, earlier in model.needs for each in self._to_train(earlier)), model]
 
-    def _lacking(self, model: Model, test: Subset) -> list[str]:
-        untrained = self._to_train(model)
-        if untrained and not (self.train or self._has_runs):
-            return [_NOT_TRAINED]
-        absent = [] if self.dry else self._absent([*(each.data for each in untrained), test])
-        return [_NOT_TRAINED] if absent and untrained and not self.train else absent
-
-    def _absent(self, subsets: Iterable[Subset]) -> list[str]:
+    def _absent(self, subsets: Iterable[Subset]) -> tuple[str, ...]:
         reasons = []
         for subset in subsets:
             try:
                 self.supplies.source(subset)
             except MissingFileError as error:
                 reasons.append(str(error))
-        return list(dict.fromkeys(reasons))
+        return tuple(dict.fromkeys(reasons))
 
     def _departures(self, subset: Subset) -> tuple[str, ...]:
         found = ((s.name, self.supplies.stand_in(s)) for s in (subset, subset.matched_to) if s)
@@ -149,21 +150,22 @@ class Planner:
             found += (f"recipes have {change}" for change in self.recipes.departures(each))
         return tuple(dict.fromkeys(found))
 
-    def _describe(self, model: Model) -> str:
-        return f"weights {self._weights[model].path}" if model in self._weights else "trained"
+    def _settings(self, model: Model) -> dict[str, Any]:
+        """The settings of a model's own recipe and, behind a forest, of its net; by kind."""
+        return {each.common.kind: each.settings for each in map(self.recipes.of, model.chain())}
 
-    def _frames(self, subset: Subset) -> tuple[FrameSource | None, str, int]:
-        """A subset's source if its images are to be read; its name; and its number of frames."""
+    def _frames(self, subset: Subset) -> tuple[FrameSource | None, str, Extent]:
+        """A subset's source if its images are to be read; its name; and its extent."""
         if self._absent([subset]):
-            return None, str(subset), subset.frames
+            return None, str(subset), Extent.printed(subset)
         source, name = self.supplies.source(subset), str(subset)
         frames = source.frames
         if self.supplies.stand_in(subset):
             name = f"{Path(source.root).name}-{frames.split}{name.removeprefix(subset.name)}"
         if self.dry and not self._has_runs:  # Hashing takes minutes, and could find nothing.
-            return None, name, len(frames)
+            return None, name, Extent.of(frames)
         self.inputs[f"images of {name}"] = image_digest(frames)
-        return source, name, len(frames)
+        return source, name, Extent.of(frames)
 
     def _model(self, model: Model) -> tuple[Weights, tuple[Step, ...]]:
         """A model's weights, and the step that makes them unless they are the user's."""
@@ -176,7 +178,7 @@ class Planner:
         return Weights(step.path, step.key), (step,)
 
     def _training(self, model: Model) -> Step:
-        recipe, (source, name, count) = self.recipes.of(model), self._frames(model.data)
+        recipe, (source, name, extent) = self.recipes.of(model), self._frames(model.data)
         earlier = {role: self._model(each) for role, each in model.needs}
         needs = {role: weights for role, (weights, _) in earlier.items()}
         if source:
@@ -192,13 +194,13 @@ class Planner:
             tuple(step for _, steps in earlier.values() for step in steps),
             is_stored=bool(source) and runs.is_finished(result.path, result.key),
             uses_gpu=recipe.common.kind != "channels",
-            seconds=estimates.training_seconds(recipe, model, count),
+            seconds=training_seconds(self._settings(model), extent),
             seed=recipe.common.seed,
         )
 
     def _detection(self, model: Model, cell: Cell) -> Step:
         assert cell.test
-        (weights, needs), (source, name, count) = self._model(model), self._frames(cell.test)
+        (weights, needs), (source, name, extent) = self._model(model), self._frames(cell.test)
         recipe = self.recipes.of(model)
         changes = {"nms_overlap": cell.nms_overlap} if cell.nms_overlap else {}
         pixels, names = (image_digest(source.frames), source.frames.names) if source else (name, [])
@@ -214,7 +216,7 @@ class Planner:
             needs,
             is_stored=file.is_file(),
             uses_gpu=recipe.common.kind != "channels",
-            seconds=estimates.detection_seconds(recipe, model, cell.test, count),
+            seconds=detection_seconds(self._settings(model), extent),
         )
         return self._steps.setdefault(key, step)
 

@@ -48,7 +48,11 @@ class Recipes:
         if (key := (model.recipe, model.flip)) not in self._loaded:
             plain = load_recipe(model.recipe)
             own = {name: value for name, value in self.changes.items() if name in _settings(plain)}
-            own |= self.changes.get(plain.common.kind, {})
+            if not isinstance(of_kind := self.changes.get(kind := plain.common.kind, {}), Mapping):
+                raise InputError(
+                    f"{kind} is a kind of recipe. Name a setting, as in {kind}.seed=1."
+                )
+            own |= of_kind
             flip = {} if model.flip is None else {"flip": model.flip}
             recipe = load_recipe(model.recipe, flip | own, self.variants)
             departures = [f"-{name}" for name in self.variants if name in recipe.name.split("-")]

@@ -214,7 +214,7 @@ class Report:
         kept = [
             index
             for index, heading in enumerate(headings)
-            if heading == ">Obtained" or any(row[index] != NOTHING for row in rows)
+            if not index or heading == ">Obtained" or any(row[index] != NOTHING for row in rows)
         ]
         return [headings[i] for i in kept], [[row[i] for i in kept] for row in rows]
 

@@ -72,17 +72,18 @@ class Study:
         origins = self._origins(planner)
         lacking = [why for cell in self.cells for why in planner.lacking(cell)]
         lacking += [why for cell in self.cells if cell.model for why in origins[cell].missing]
-        goals = {
-            name: o.step for name in self.names if (o := origins.get(CELLS.get(name))) and o.step
-        }  # type: ignore[arg-type]
-        steps = in_order((each.step for each in origins.values() if each.step), stored=True)
+        last = {cell: origin.step for cell, origin in origins.items() if origin.step}
+        goals = {name: last[CELLS[name]] for name in self.names if CELLS.get(name) in last}
+        steps = in_order(last.values(), stored=True)
         return Plan(steps, goals, list(dict.fromkeys(lacking)))
 
-    def run(self, train: bool = False, scheduler: str | None = None) -> Reproduction:
+    def run(
+        self, train: bool = False, scheduler: str | None = None, resamples: int = 1000
+    ) -> Reproduction:
         """Compute what can be computed; only with `train` does that include training.
 
         A cell that fails, or whose files are missing, does not stop the others. `scheduler` is the
-        address of a Dask cluster.
+        address of a Dask cluster, and `resamples` are for the intervals.
         """
         if train and not self.supplies.roots:
             raise InputError(
@@ -91,7 +92,7 @@ class Study:
         planner = Planner(*self._given, train=train)
         origins = self._origins(planner)
         goals = [origin.step for origin in origins.values() if origin.step]
-        judge = Judge(self.supplies, origins, run_steps(goals, scheduler))
+        judge = Judge(self.supplies, origins, run_steps(goals, scheduler), resamples)
         census = Census(self.supplies.data, self.supplies.downloads)
 
         reports = []

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cache
+from os import PathLike
 from pathlib import Path
 
 from msped_core.downloads import fetch
@@ -39,7 +40,7 @@ def assignments(given: Assignments) -> Iterator[tuple[str, str]]:
     if isinstance(given, Mapping):
         yield from ((name, str(value)) for name, value in given.items())
         return
-    for text in map(str, [given] if isinstance(given, str | Path) else given or ()):  # type: ignore[union-attr]
+    for text in map(str, [given] if isinstance(given, str | PathLike) else given or ()):
         name, equals, value = text.partition("=")
         yield (name.strip(), value) if equals and not Path(text).exists() else ("", text)
 
