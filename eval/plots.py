@@ -137,7 +137,7 @@ def _recall_proposals(axes: "Axes", results: list[Result]) -> list[Line]:
 
 def _hits_by_height(axes: "Axes", results: list[Result]) -> list[Line]:
     """Figure 7.10 of the thesis. The last bar also has all who are taller."""
-    axes.set(xlabel="height in pixels", ylabel="persons")
+    axes.set(xlabel=f"height in pixels, cut off at {_TALLEST_SHOWN}", ylabel="persons")
     if not results:
         return []
     truth = results[0].matches

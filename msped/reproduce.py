@@ -68,6 +68,9 @@ def reproduce(
         list[str] | None,
         _option(_TRAINING, "--set", "KEY=VALUE", "Such as seed=1, for the recipes that have it."),
     ] = None,
+    no_pretraining: Annotated[
+        bool, _option(_TRAINING, "--no-pretraining", None, "Leave out the auxiliary data sets.")
+    ] = False,
     store: Annotated[
         Path | None,
         _option(_TRAINING, "--store", "DIR", "Where steps are kept.", show_default="OUTPUT/steps"),
@@ -96,6 +99,7 @@ def reproduce(
         protocol=protocol,
         variants=[variant.lstrip("-") for variant in variants or ()],
         changes=options.settings(changes),
+        pretraining=not no_pretraining,
         store=store or folder / "steps",
     )
     if dry_run:

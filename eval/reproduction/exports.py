@@ -69,16 +69,16 @@ def to_latex(reports: Sequence[Report]) -> str:
     blocks = []
     for report in reports:
         headings, rows = report.as_text()
-        alignment = "".join("r" if heading[0] == ">" else "l" for heading in headings)
+        others = "".join("r" if heading[0] == ">" else "l" for heading in headings[1:])
         top, *body = (
             " & ".join("--" if text == NOTHING else _latex(text) for text in row) + r" \\"
             for row in [[heading.lstrip(">") for heading in headings], *rows]
         )
         lines = [
             r"\begin{table}",
-            r"\centering\scriptsize",
+            r"\centering\scriptsize\setlength{\tabcolsep}{2pt}",
             rf"\caption{{{_latex(report.title)}}}",
-            rf"\begin{{tabular}}{{{alignment}}}",
+            r"\begin{tabular}{p{0.2\linewidth}" + others + "}",
             *(r"\hline", top, r"\hline", *body, r"\hline"),
             r"\end{tabular}\par\smallskip\raggedright",
             *(rf"{_latex(note)}\par" for note in report.all_notes),

@@ -15,6 +15,8 @@ from msped_eval.reproduction.supplies import Supplies
 from msped_eval.scoring import evaluate
 from msped_eval.significance import compare, interval
 
+_OTHER_EXPERIMENT = "This is not the paper's experiment, so the printed figures are not shown"
+
 
 class Judge:
     """Knows each cell's origin and the steps that failed. `inputs` collects the labels' hashes."""
@@ -39,8 +41,9 @@ class Judge:
             for r in rows
         ]
         title = f"{'The design of ' * bool(departures)}{table.source}: {table.subject}"
-        notes = dict.fromkeys(filter(None, self._notes(table, rows, departures)))
-        return Report(table.name, title, "MR %", rows, list(notes), table.headings)
+        departure = f"{_OTHER_EXPERIMENT}: {'; '.join(departures)}." if departures else ""
+        notes = dict.fromkeys(filter(None, [departure or table.remark, *self._notes(rows)]))
+        return Report(table.name, title, "MR %", rows, list(notes), table.headings, departure)
 
     def _row(self, table: Table, cell: Cell) -> MissRateRow:
         row = MissRateRow(table.name_of(cell), cell)
@@ -77,16 +80,7 @@ class Judge:
             interval=spread,
         )
 
-    def _notes(
-        self, table: Table, rows: list[MissRateRow], departures: tuple[str, ...]
-    ) -> Iterator[str | None]:
-        if departures:
-            yield (
-                "This is not the paper's experiment, so its figures are not shown: "
-                f"{'; '.join(departures)}."
-            )
-        else:
-            yield table.remark
+    def _notes(self, rows: list[MissRateRow]) -> Iterator[str | None]:
         for row in rows:
             if (result := row.result) and row.cell.test and row.interval:
                 yield (

@@ -128,7 +128,8 @@ class Planner:
         """A model and those that it rests on, as far back as the user's weights."""
         if model in self._weights:
             return []
-        return [*(each for _, earlier in model.needs for each in self._to_train(earlier)), model]
+        needs = self.recipes.needs(model).values()
+        return [*(each for earlier in needs for each in self._to_train(earlier)), model]
 
     def _absent(self, subsets: Iterable[Subset]) -> tuple[str, ...]:
         reasons = []
@@ -146,8 +147,7 @@ class Planner:
     def _departures_of(self, model: Model) -> tuple[str, ...]:
         found: list[str] = []
         for each in self._to_train(model):
-            found += self._departures(each.data)
-            found += (f"recipes have {change}" for change in self.recipes.departures(each))
+            found += *self._departures(each.data), *self.recipes.departures(each)
         return tuple(dict.fromkeys(found))
 
     def _settings(self, model: Model) -> dict[str, Any]:
@@ -179,7 +179,7 @@ class Planner:
 
     def _training(self, model: Model) -> Step:
         recipe, (source, name, extent) = self.recipes.of(model), self._frames(model.data)
-        earlier = {role: self._model(each) for role, each in model.needs}
+        earlier = {role: self._model(each) for role, each in self.recipes.needs(model).items()}
         needs = {role: weights for role, (weights, _) in earlier.items()}
         if source:
             training = Training(recipe, source.frames, needs)

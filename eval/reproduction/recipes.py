@@ -19,17 +19,24 @@ class Recipes:
     Changes under the name of a kind, as in ``{"bdf": {"n_neg": 100}}``, go to that kind alone.
     """
 
-    def __init__(self, variants: Sequence[str], changes: Mapping[str, Any]) -> None:
-        self.variants, self.changes = tuple(variants), changes
+    def __init__(
+        self, variants: Sequence[str], changes: Mapping[str, Any], pretraining: bool
+    ) -> None:
+        self.variants, self.changes, self.pretraining = tuple(variants), changes, pretraining
         self._loaded: dict[tuple[str, bool | None], tuple[Recipe, list[str]]] = {}
 
     def of(self, model: Model) -> Recipe:
         """The recipe that trains a model."""
         return self._load(model)[0]
 
+    def needs(self, model: Model) -> dict[str, Model]:
+        """The models that it starts from, by role."""
+        return {role: each for role, each in model.needs if self.pretraining or role != "start"}
+
     def departures(self, model: Model) -> list[str]:
-        """The variants and changes by which its training is not the papers'."""
-        return self._load(model)[1] if self.variants or self.changes else []
+        """The ways in which its training is not the papers'."""
+        skipped = ["there is no pre-training"] * (len(self.needs(model)) < len(model.needs))
+        return skipped + [f"recipes have {change}" for change in self._load(model)[1]]
 
     def check(self, models: Iterable[Model]) -> None:
         """Refuse a variant or a change that suits none of the `models`, or has a wrong value."""

@@ -176,7 +176,8 @@ class CountRow:
 class Report:
     """The rows of one part of a `table`, which are all one `quantity`, and what to know of them.
 
-    In a table of miss rates, `row_headings` stand above the labels of its rows.
+    In a table of miss rates, `row_headings` stand above the labels of its rows, and the note
+    `departure` says how it is not the paper's experiment.
     """
 
     table: str
@@ -185,6 +186,7 @@ class Report:
     rows: Sequence[MissRateRow | CountRow]
     notes: list[str]
     row_headings: tuple[str, ...] = ()
+    departure: str = ""
 
     @property
     def miss_rates(self) -> list[MissRateRow]:

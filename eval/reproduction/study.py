@@ -39,6 +39,8 @@ class Study:
         Other rules to score by.
     variants, changes:
         Such as ``["short"]`` and ``{"seed": 1}``, for every recipe that has them.
+    pretraining:
+        If false, the RPNs start from ImageNet, and need no auxiliary data set.
     store:
         The folder of the steps. Runs of `train` in it are used where they fit.
     """
@@ -56,13 +58,14 @@ class Study:
         protocol: StrPath | None = None,
         variants: Sequence[str] = (),
         changes: Mapping[str, Any] | None = None,
+        pretraining: bool = True,
         store: StrPath = STORE,
     ) -> None:
         self.names = select([tables] if isinstance(tables, str) else tables)
         chosen = (CELLS[name] for name in self.names if name in CELLS)
         self.cells = list(dict.fromkeys(part for c in chosen for part in c.mean_of or [c]))
         self.supplies = Supplies(datasets, annotations, splits, protocol, data)
-        self.recipes = Recipes(variants, changes or {})
+        self.recipes = Recipes(variants, changes or {}, pretraining)
         self.recipes.check(each for c in self.cells if c.model for each in c.model.chain())
         self._given = self.supplies, self.recipes, Path(store), detections, weights
 

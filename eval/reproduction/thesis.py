@@ -239,6 +239,7 @@ TABLES = (
             replace(_summary("Late Fusion CNN", 43.80), quoted="Wagner et al. 2016"),
             _HWANG,
         ),
+        "The text claims 5 points over Halfway Fusion. Its own figures differ by 6.39.",
     ),
     Table(
         "thesis-summary",

@@ -65,6 +65,13 @@ def test_the_users_weights_serve_their_cell_and_those_that_start_from_it(streets
     assert tiny.reproduce(FUSION, **options).steps[1].key != outcome.steps[1].key
 
 
+def test_without_pretraining_the_options_of_a_table_are_one_chain(streets):
+    outcome = tiny.reproduce("thesis-7.7/*/conv3", [streets["kaist"]], pretraining=False)
+    assert len(outcome.steps) == 4
+    assert len(outcome.reports[0].results) == 3
+    assert "there is no pre-training" in outcome.reports[0].departure
+
+
 def test_a_failure_stops_only_the_cells_that_need_it(streets, run, monkeypatch):
     train = work.train
 
