@@ -10,7 +10,7 @@ from torch.nn import functional
 
 import prototxt
 from caffe_port.solver import Solver, train_model
-from fusion_rpn.rpn_training import forward
+from fusion_rpn.rpn_training import passes
 from fusion_rpn.starting_weights import random_backbone
 from fusion_rpn.training_settings import TrainingSettings
 from fusion_rpn.views import Views
@@ -28,9 +28,10 @@ def run(data, options):
     example = Example(lambda: (pair, pair[..., 0]), np.array([[200, 150, 41, 100, 0]], float))
     views = Views([example], ["data_vis", "data_ir"], TrainingSettings(), seed=0)
     solver = Solver(file, random_backbone(train_model(file), seed=0), device="cpu")
+    upcoming = passes(solver, views)
 
     def step():
-        solver.step(lambda: forward(solver, views, solver.iter))
+        solver.step(lambda: next(upcoming))
 
     for peer, layout in LAYOUTS.items():
         ours, theirs = side_by_side(step, _plain_step(layout), rounds=3)

@@ -24,10 +24,9 @@ from caffe_port.definition import read_solver
 from caffe_port.layers.base import TRAIN
 from caffe_port.model import Model
 from caffe_port.proto.schema import Message
-from caffe_port.torch_net import Blobs, Learnable, TorchNet
+from caffe_port.torch_net import Blobs, Learnable, TorchNet, serial_torch
 from msped_core.errors import InputError, check_choice
 from msped_core.files import StrPath
-from msped_core.threads import get_threads
 
 # The share of base_lr at a step, which counts from 0.
 POLICIES: dict[str, Callable[[Message, int], float]] = {
@@ -62,7 +61,6 @@ class Solver:
             each.name: [torch.zeros_like(each.values) for _ in range(_MOMENTS[param.type])]
             for each in self.net.learnable
         }
-        torch.set_num_threads(get_threads())
 
     @property
     def rate(self) -> float:
@@ -86,6 +84,7 @@ class Solver:
         return {name: sum(each[name] for each in passes) / len(passes) for name in passes[0]}
 
     @torch.no_grad()
+    @serial_torch()
     def update(self) -> None:
         """Clip the gradients, average them, add the decay and move the weights."""
         param = self.param

@@ -1,7 +1,8 @@
 """A train prototxt as a function that PyTorch can differentiate."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,20 @@ from msped_core.errors import InputError
 from msped_core.threads import serial_blas
 
 Blobs = dict[str, Tensor]
+
+
+@contextmanager
+def serial_torch() -> Iterator[None]:
+    """Hold PyTorch to one thread, while ours share the convolutions. Its idle threads would spin.
+
+    The weights then do not depend on the number of threads either.
+    """
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 class Learnable(NamedTuple):
@@ -65,7 +80,7 @@ class TorchNet:
         So labels may be chosen after a look at the scores. Inputs may have any size that fits.
         """
         arrays = {name: np.asarray(array, np.float32) for name, array in inputs.items()}
-        with serial_blas():
+        with serial_blas(), serial_torch():
             self._run_fixed(arrays)
             given = {name: torch.from_numpy(each).to(self.device) for name, each in arrays.items()}
             blobs = (blobs or {}) | given
@@ -82,7 +97,7 @@ class TorchNet:
                 f"all of the inputs {', '.join(self.model.inputs)}."
             )
         losses = {name: blobs[name].sum() * weight for name, weight in self.loss_weights.items()}
-        with serial_blas():
+        with serial_blas(), serial_torch():
             torch.stack(list(losses.values())).sum().backward()
         return {name: loss.item() for name, loss in losses.items()}
 

@@ -1,14 +1,11 @@
 """All that a training needs to go on after it was stopped."""
 
-import zipfile
 from pathlib import Path
-
-import numpy as np
 
 from caffe_port.solver import Solver
 from fusion_rpn.losses import History
 from msped_core.errors import InputError
-from msped_core.files import write_arrays
+from msped_core.files import read_arrays, write_arrays
 
 FORMAT_VERSION = 1
 
@@ -29,13 +26,12 @@ def restore(solver: Solver, folder: Path) -> History:
     if not path(folder).exists():
         return []
     try:
-        with np.load(path(folder), allow_pickle=False) as stored:
-            if (version := stored["msped_format"]) > FORMAT_VERSION:
-                raise InputError(f"It has format version {version}, which needs a newer msped.")
-            solver.restore(stored)
-            columns = stored["columns"].tolist()
-            return [dict(zip(columns, row, strict=True)) for row in stored["history"].tolist()]
-    except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
-        raise InputError(
-            f"{path(folder)} cannot be used. {str(error).rstrip('.')}. Delete it to start again."
-        ) from None
+        stored = read_arrays(path(folder))
+        if (version := stored["msped_format"]) > FORMAT_VERSION:
+            raise InputError(f"It has format version {version}, which needs a newer msped.")
+        solver.restore(stored)
+        columns = stored["columns"].tolist()
+        return [dict(zip(columns, row, strict=True)) for row in stored["history"].tolist()]
+    except (InputError, KeyError) as error:
+        cause = error if isinstance(error, InputError) else f"It has no {error}."
+        raise InputError(f"{cause} Delete {path(folder)} to start again.") from None

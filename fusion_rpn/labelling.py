@@ -45,14 +45,14 @@ def label(truth: np.ndarray, size: Size, settings: TrainingSettings) -> Labels:
     closest = with_persons.max(axis=1, initial=0)
 
     is_best = ((with_persons == with_persons.max(axis=0)) & (with_persons > 0)).any(axis=1)
-    is_positive = is_best | (closest >= settings.positive_overlap)
-    is_negative = ~is_positive & (overlaps.max(axis=1, initial=0) < settings.negative_overlap)
+    is_positive = (is_best & settings.best_anchors) | (closest >= settings.foreground_overlap)
+    is_negative = ~is_positive & (overlaps.max(axis=1, initial=0) < settings.background_overlap)
     if settings.respect_ignored:
         is_negative &= (overlap(boxes.T[:, :, None], truth[~is_person].T, FIRST) < 0.5).all(axis=1)
     elif not is_person.any():  # The code does not look at the ignore regions of such a frame.
         is_negative[:] = True
 
-    is_on_person = is_positive | (closest >= settings.negative_overlap)
+    is_on_person = is_positive | (closest >= settings.background_overlap)
     if not settings.cross_border:
         last = boxes[:, :2] + boxes[:, 2:] - 1
         is_on_person &= ((boxes[:, :2] >= 1) & (last <= size[::-1])).all(axis=1)

@@ -2,8 +2,7 @@
 
 import logging
 import time
-from collections.abc import Sequence
-from itertools import count
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +22,7 @@ from fusion_rpn.views import Views
 from msped_core.errors import CheckFailedError
 from msped_core.examples import Example
 from msped_core.progress import track
+from msped_core.threads import parallel_map
 
 SCORES = "proposal_cls_score"
 SNAPSHOT = "snapshot.caffemodel"
@@ -49,11 +49,13 @@ def train_rpn(
     set_random_seed(seed)
     solver = Solver(solver_prototxt, unfolded(start, views.normalisation), device, settings.warm_up)
     param, history = solver.param, checkpoints.restore(solver, folder)
-    first, passes = solver.iter, count(solver.iter * param.iter_size)
+    first, upcoming = solver.iter, passes(solver, views)
     started = time.perf_counter() - (history[-1]["seconds"] if history else 0)
+    if first:
+        _log.info("Going on from step %s.", f"{first:,}")
 
     for step in track(range(first, param.max_iter), "Training"):
-        losses = solver.differentiate(lambda: forward(solver, views, next(passes)))
+        losses = solver.differentiate(lambda: next(upcoming))
         if not sum(losses.values()) < DIVERGED_FROM:
             write_losses(history, folder)
             raise _diverged(f"the loss of step {step + 1:,} is {sum(losses.values()):.3g}", folder)
@@ -78,16 +80,19 @@ def train_rpn(
     return weights
 
 
-def forward(solver: Solver, views: Views, number: int) -> Blobs:
-    """Run the net on the views of a pass, choose the anchors to learn from, and add the losses."""
-    settings, batch = views.settings, views.at(number)
-    blobs = solver.net.forward(_stacked([view.images for view in batch]))
-    background, person = np.split(blobs[SCORES].numpy(force=True), 2, axis=1)
-    random, samples = np.random.default_rng([views.seed, number, 2]), []
-    for view, margins in zip(batch, person - background, strict=True):
-        scores = to_rows(margins[None], len(margins))[:, 0]
-        samples.append(sample(view.labels, scores, views.normalisation, settings, random))
-    return solver.net.forward(_stacked(samples), blobs)
+def passes(solver: Solver, views: Views) -> Iterator[Blobs]:
+    """The solver's remaining forward passes. Other threads prepare the views of the next few."""
+    param, settings = solver.param, views.settings
+    numbers = range(solver.iter * param.iter_size, param.max_iter * param.iter_size)
+    for number, batch in zip(numbers, parallel_map(views.at, numbers), strict=True):
+        blobs = solver.net.forward(_stacked([view.images for view in batch]))
+        background, person = np.split(blobs[SCORES].numpy(force=True), 2, axis=1)
+        random, samples = np.random.default_rng([views.seed, number, 2]), []
+        for view, margins in zip(batch, person - background, strict=True):
+            scores = to_rows(margins[None], len(margins))[:, 0]
+            samples.append(sample(view.labels, scores, views.normalisation, settings, random))
+        yield solver.net.forward(_stacked(samples), blobs)
+        del blobs  # Or two passes' activations would be held at once.
 
 
 def _stacked(items: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:

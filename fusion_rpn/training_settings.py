@@ -14,11 +14,12 @@ class TrainingSettings(RpnSettings):
 
     flip:
         Train on the mirror images too.
-    positive_overlap, negative_overlap:
+    foreground_overlap, background_overlap:
         An anchor is positive from the first IoU with a person, and negative below the second with
         every box. One between the two learns only its box.
-    cross_border:
-        An anchor that sticks out of the image may be positive too.
+    best_anchors, cross_border:
+        Whether each person's best anchors are positive whatever their IoU, and whether an anchor
+        that sticks out of the image may be positive.
     respect_ignored:
         An anchor that lies half or more on an ignore region is never negative. The code tests only
         the IoU, and in a frame without persons not even that.
@@ -29,7 +30,7 @@ class TrainingSettings(RpnSettings):
         The net learns offsets without their mean and divided by their standard deviation.
     crop, crops, person_share:
         Unless `crop` is 0, a step sees `crops` squares of this many enlarged pixels in place of one
-        whole image. This share of them is placed on a person, and the rest anywhere.
+        whole image. This share of them is placed on a person, and the rest on busy spots.
     zoom, contrast:
         A crop is enlarged, and its grey levels multiplied, by up to these factors either way.
     warm_up:
@@ -37,8 +38,9 @@ class TrainingSettings(RpnSettings):
     """
 
     flip: bool = False
-    positive_overlap: float = 0.5
-    negative_overlap: float = 0.5
+    foreground_overlap: float = 0.5
+    background_overlap: float = 0.5
+    best_anchors: bool = True
     cross_border: bool = False
     respect_ignored: bool = False
     positives: int = 20
@@ -55,8 +57,8 @@ class TrainingSettings(RpnSettings):
     def __post_init__(self) -> None:
         super().__post_init__()
         share, count, factor = (0, 1), (1, 10**6), (1, 4)
-        check_range(self, positive_overlap=(0.01, 1), hard_share=share, person_share=share)
-        check_range(self, negative_overlap=(0.01, self.positive_overlap), warm_up=(0, 10**9))
+        check_range(self, foreground_overlap=(0.01, 1), hard_share=share, person_share=share)
+        check_range(self, background_overlap=(0.01, self.foreground_overlap), warm_up=(0, 10**9))
         check_range(self, positives=count, negatives=count, zoom=factor, contrast=factor)
         check_range(self, crop=(0, 4096), crops=(1, 256))
         if self.crop % STRIDE:

@@ -21,6 +21,7 @@ from msped_core.progress import track
 from msped_core.threads import parallel_map
 
 _LEAST_DEVIATION = 0.01  # A few equal boxes would have none.
+_PATCH = 64
 _LEAST_IN_CROP = 0.7  # A person of whom a crop shows less becomes an ignore region.
 
 
@@ -103,12 +104,9 @@ class Views:
 
         zoom = settings.zoom ** random.uniform(-1, 1)
         truth[:, :4] = (truth[:, :4] - (1, 1, 0, 0)) * zoom
-        room = np.multiply(size[::-1], zoom) - side
-        first, last = -side / 4, room + side / 4
-        if is_on_person:
-            first, last = truth[row, :2], truth[row, :2] + truth[row, 2:4] - side
-        corner = first + random.random(2) * (last - first)
-        corner = np.clip(corner, 0, np.maximum(room, 0))  # So the borders are seen often enough.
+        subject = truth[row, :4] if is_on_person else _busy_patch(images, random) * zoom
+        corner = subject[:2] + random.random(2) * (subject[2:] - side)
+        corner = np.clip(corner, 0, np.maximum(np.multiply(size[::-1], zoom) - side, 0))
         truth[:, :2] += 1 - corner
         shown = overlap(truth.T, (1, 1, side, side), FIRST)
         may_be_shown = np.minimum(side / truth[:, 2:4], 1).prod(axis=1)
@@ -127,6 +125,19 @@ def balanced(has_positives: np.ndarray) -> np.ndarray:
     """The frames of an epoch: the fewer of those with and without positives repeat to make half."""
     kinds = [np.flatnonzero(has_positives == kind) for kind in (True, False)]
     return np.concatenate([np.resize(each, max(map(len, kinds))) for each in kinds if len(each)])
+
+
+def _busy_patch(images: dict[str, np.ndarray], random: np.random.Generator) -> np.ndarray:
+    """A square, drawn by its variance: lamps and cars teach more than sky and road."""
+    side = min(_PATCH, *next(iter(images.values())).shape[2:])
+    chances: np.ndarray = np.zeros(())
+    for image in images.values():
+        rows, columns = np.floor_divide(image.shape[2:], side)
+        green = image[0, 1, : rows * side, : columns * side].reshape(rows, side, columns, side)
+        variance = green.var(axis=(1, 3)).astype(float) + 1
+        chances = chances + variance / variance.sum() / len(images)
+    y, x = np.unravel_index(random.choice(chances.size, p=chances.ravel()), chances.shape)
+    return np.array([x, y, 1, 1]) * side
 
 
 @lru_cache(maxsize=2)

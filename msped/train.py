@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from msped import dataset_options, options, output
-from msped_core.errors import InputError
+from msped import dataset_options, net_options, options, output
+from msped_core.errors import InputError, check_choice
 
 
 def train(
@@ -44,6 +44,7 @@ def train(
     threads: Annotated[
         int | None, typer.Option(metavar="N", help="The default is all cores.")
     ] = None,
+    device: net_options.Device = None,
     data: options.Data = None,
     as_json: options.Json = False,
 ) -> None:
@@ -54,8 +55,8 @@ def train(
     acf-t-thog-config3-big.
 
     Nets: rpn-vis, rpn-ir, conv1-fusion, conv2-fusion, conv3-fusion, conv4-fusion, conv5-fusion,
-    conv3-fusion-bdf, conv4-fusion-bdf, conv5-fusion-bdf. The runs that they start from are trained
-    beside them if they are missing.
+    conv5-fusion-nin, conv3-fusion-bdf, conv4-fusion-bdf, conv5-fusion-bdf. The runs that they start
+    from are trained beside them if they are missing.
 
     Any recipe may end in -short, for small data and CPUs.
     """
@@ -65,6 +66,11 @@ def train(
     from msped_eval.training.runs import read_record
 
     set_threads(threads)
+    if device:
+        from caffe_port.devices import mode
+
+        check_choice("device", device, ["cpu", "cuda"])
+        mode.device = device
     loaded = msped_eval.load_recipe(recipe, options.settings(changes))
     if show:
         print(loaded.text, end="")

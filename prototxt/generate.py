@@ -134,7 +134,7 @@ def solver() -> Message:
     """The schedule of the RPN+BF code, which the thesis describes as about six epochs."""
     rate = {"base_lr": 0.001, "lr_policy": "step", "gamma": 0.1, "stepsize": 60_000}
     steps = {"max_iter": 80_000, "momentum": 0.9, "weight_decay": 0.0005, "display": 20}
-    return messages().SolverParameter(net="train.prototxt", **rate, **steps)
+    return messages().SolverParameter(net="train.prototxt", snapshot=500, **rate, **steps)
 
 
 def files() -> dict[str, str]:

@@ -31,6 +31,10 @@ from prototxt import generate
 from weights_converter.vgg import NEEDS_EXTRA, TIMM_VGG16, import_vgg16
 
 _NETS = {each.name: each for each in generate.ARCHITECTURES}
+_OF_SOLVER = (
+    *("max_iter", "base_lr", "lr_policy", "stepsize", "gamma", "momentum", "weight_decay"),
+    *("clip_gradients", "snapshot"),
+)
 
 
 @dataclass(frozen=True)
@@ -98,21 +102,23 @@ class Settings(TrainingSettings):
         )
 
     @property
-    def fingerprint(self) -> str:
+    def file_digests(self) -> list[str]:
         """A hash of the `backbone`, if that is a file, so that a run notices another one."""
         if self.backbone in (TIMM_VGG16, "random"):
-            return ""
+            return []
         with Path(self.backbone).open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+            return [hashlib.file_digest(file, "sha256").hexdigest()]
 
     @property
     def solver_parameter(self) -> Message:
         """The papers' solver prototxt with these settings."""
         message = generate.solver()
-        for name in message.DESCRIPTOR.fields_by_name.keys() & self.__dataclass_fields__.keys():
-            if name != "net":
-                setattr(message, name, getattr(self, name))
-        message.type, message.power = self.solver, 1
+        changes = {name: getattr(self, name) for name in _OF_SOLVER} | {"type": self.solver}
+        for name, value in changes.items():
+            if value != getattr(message, name):
+                setattr(message, name, value)
+        if self.lr_policy == "poly":
+            message.power = 1
         return message
 
 
@@ -131,8 +137,8 @@ def train(
     net = settings.architecture.train(settings.box_loss_weight)
     for role, message in (("train", net), ("solver", settings.solver_parameter)):
         write_atomically(folder / f"{role}.prototxt", text_format.MessageToString(message))
-    if settings.red_channel:
-        examples = [each._replace(images=partial(_with_thermal, each)) for each in examples]
+    if settings.spectrum == "thermal" or settings.architecture.fuse_after:
+        examples = [each._replace(images=partial(_pair, each, settings)) for each in examples]
     start = _starting_weights(Model(net, TRAIN), settings, earlier, seed)
     weights = train_rpn(folder / "solver.prototxt", start, examples, settings, seed)
     save_detector(
@@ -140,8 +146,13 @@ def train(
     )
 
 
-def _with_thermal(example: Example) -> Pair:
+def _pair(example: Example, settings: Settings) -> Pair:
     visible, thermal = example.images()
+    if thermal is None and not settings.red_channel:
+        raise InputError(
+            f"{example.name} has no thermal image. To let its red channel stand in, as in "
+            "CaltechR, set red_channel = true."
+        )
     return visible, red_channel(visible, thermal)[1] if thermal is None else thermal
 
 

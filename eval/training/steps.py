@@ -52,6 +52,11 @@ class Training:
         return [Example(f.images, t, f.location) for f, t in zip(self.frames, truth, strict=True)]
 
     @property
+    def settings(self) -> Any:
+        """The recipe's settings for this kind of data."""
+        return self.recipe.settings_on(self.frames.kind)
+
+    @property
     def data(self) -> str:
         """The frames in a few words."""
         return f"{self.frames.kind}, split {self.frames.split} ({len(self.frames):,} frames)"
@@ -61,7 +66,8 @@ class Training:
         """A hash of all that decides the result: settings, seed, labels, pixels and needs."""
         labels = [example.truth.tolist() for example in self.examples]
         common, needs = self.recipe.common, {role: step.key for role, step in self.needs.items()}
-        parts = [common.kind, common.seed, self.recipe.settings, labels, needs]
+        parts = [common.kind, common.seed, self.settings, labels, needs]
+        parts += getattr(self.settings, "file_digests", [])
         described = json.dumps(to_plain([*parts, image_digest(self.frames)]), sort_keys=True)
         return hashlib.sha256(described.encode()).hexdigest()
 
@@ -72,7 +78,7 @@ class Training:
         about |= {"images": image_digest(self.frames)}
 
         def work() -> None:
-            recipe.trainer.train(recipe.settings, self.examples, folder, earlier, seed)
+            recipe.trainer.train(self.settings, self.examples, folder, earlier, seed)
 
         runs.carry_out(folder, about, recipe.text, work)
 
