@@ -47,7 +47,10 @@ def truth_by_frame(labels: Annotations, protocol: StrPath | None) -> dict[str, n
 def detect_frames(
     detector: Detector, frames: Sequence[Frame], pictures: Pictures | None = None
 ) -> Iterator[np.ndarray]:
-    """The boxes of each frame, in order. They are read as needed and shared among the threads."""
+    """The boxes of each frame, in order. They are read as needed and shared among the threads.
+
+    A net uses all threads by itself, and says so with ``one_frame_at_a_time``.
+    """
 
     def process(frame: Frame) -> np.ndarray:
         visible, thermal = frame.images()
@@ -61,4 +64,5 @@ def detect_frames(
             save_picture(pictures.path(frame), picture)
         return boxes
 
-    return parallel_map(process, frames)
+    is_serial = getattr(detector, "one_frame_at_a_time", False)
+    return map(process, frames) if is_serial else parallel_map(process, frames)

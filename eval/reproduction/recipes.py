@@ -36,7 +36,8 @@ class Recipes:
     def departures(self, model: Model) -> list[str]:
         """The ways in which its training is not the papers'."""
         skipped = ["there is no pre-training"] * (len(self.needs(model)) < len(model.needs))
-        return skipped + [f"recipes have {change}" for change in self._load(model)[1]]
+        changes = ", ".join(self._load(model)[1])
+        return skipped + [f"recipes have {changes}"] * bool(changes)
 
     def check(self, models: Iterable[Model]) -> None:
         """Refuse a variant or a change that suits none of the `models`, or has a wrong value."""
