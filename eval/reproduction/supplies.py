@@ -119,7 +119,9 @@ class Supplies:
             frames = self._source(subset).frames
         except (InputError, MissingFileError):  # `source` reports it.
             return ""
-        is_whole = frames.kind == subset.dataset and len(frames) >= WHOLE * subset.frames
+        # Published labels cover every frame, so one that is missing would count as misses.
+        fewest = subset.frames * (1 if subset.published else WHOLE)
+        is_whole = frames.kind == subset.dataset and len(frames) >= fewest
         if is_whole and subset.name not in self._splits:
             return ""
         return f"{self.roots[subset.dataset]}, split {frames.split} ({len(frames):,} frames)"

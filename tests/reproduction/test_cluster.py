@@ -15,7 +15,7 @@ from msped_eval.reproduction.scheduling import Step, run_steps
 from msped_eval.training.runs import read_record
 from tests.reproduction import tiny
 
-FOREST = "thesis-7.1/kaist-train/original"
+FOREST = "thesis-7.1/kaist-train/original/acf-small"
 
 
 @pytest.fixture(scope="module")

@@ -16,7 +16,7 @@ from msped_eval.training.runs import read_record
 from tests.reproduction import tiny
 
 FUSION, THERMAL = "thesis-7.7/kaist/conv3", "thesis-7.6/kaist10x-train/normal"
-FOREST = "thesis-7.1/kaist-train/original"
+FOREST = "thesis-7.1/kaist-train/original/acf-small"
 
 
 def test_a_step_runs_once_and_again_only_if_an_input_changes(streets):
@@ -110,7 +110,7 @@ def test_after_a_kill_the_command_goes_on_to_the_same_result(streets):
 @pytest.fixture
 def whole(streets, monkeypatch):
     """The papers' subsets, as if they had only the four frames of a synthetic split."""
-    monkeypatch.setattr("msped_eval.reproduction.supplies.WHOLE", 4 / 50_000)
+    monkeypatch.setattr(Supplies, "stand_in", lambda self, subset: "")
     return streets["kaist"]
 
 
@@ -118,6 +118,8 @@ def test_a_sample_or_another_split_is_a_stand_in(streets):
     supplies, small = Supplies([streets["kaist"]]), replace(subsets.KAIST_TRAIN, frames=4)
     assert supplies.stand_in(subsets.KAIST_TRAIN).endswith("split train (4 frames)")
     assert not supplies.stand_in(small)
+    assert not supplies.stand_in(replace(subsets.KAIST_TRAIN, frames=4.05))
+    assert supplies.stand_in(replace(subsets.KAIST_TEST, frames=4.05))
     assert Supplies([streets["kaist"]], splits=["kaist-train=test"]).stand_in(small)
     assert Supplies({"tokyo": streets["kaist"]}).stand_in(replace(subsets.TOKYO_TRAIN, frames=4))
 
@@ -143,3 +145,13 @@ def test_only_the_papers_recipe_is_set_against_the_printed_figure(whole, changes
     origin = Planner(study.supplies, study.recipes, Path("steps"), train=True).origin(*study.cells)
     assert origin.step.needs[0].seed == changes.get("seed", 0)
     assert origin.departures == departures
+
+
+def test_weights_on_the_papers_test_set_are_scored_on_its_published_labels(data, monkeypatch):
+    """The sample's 14 test frames pass for all 2,252, so their hits are all that there are."""
+    monkeypatch.setattr(Supplies, "stand_in", lambda self, subset: "")
+    sample, weights = data / "rgbt/kaist", {FOREST: "acf-t-thog-2015"}
+    outcome = msped_eval.reproduce(FOREST, data, None, [sample], weights=weights, resamples=100)
+    row = tiny.rows(outcome)[FOREST]
+    assert (row.printed, row.verdict, row.result.n_gt) == (54.40, "differs", 1565)
+    assert 20 < row.result.tp < 72
