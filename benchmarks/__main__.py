@@ -9,7 +9,17 @@ from pathlib import Path
 for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
     os.environ.pop(variable, None)
 
-PARTS = ["scoring", "analysis", "detection", "training", "nets", "datasets"]
+PARTS = [
+    "scoring",
+    "analysis",
+    "detection",
+    "training",
+    "nets",
+    "rpn_detection",
+    "rpn_training",
+    "datasets",
+    "reproduction",
+]
 
 parser = argparse.ArgumentParser(prog="python benchmarks", description=__doc__)
 parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all")

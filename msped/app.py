@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from msped import data, net, output
+from msped import data, explain, net, output
 from msped.check import check
 from msped.compare import compare
 from msped.convert import convert
@@ -33,6 +33,7 @@ _SCORING = (evaluate, compare, diagnose, leaderboard, check)
 for command in (demo, reproduce, *_SCORING, detect, train, convert):
     app.command()(command)
 app.add_typer(data.app, name="data")
+app.add_typer(explain.app, name="explain")
 app.add_typer(net.app, name="net")
 app.command("list")(list_names)
 

@@ -24,7 +24,8 @@ def evaluate(
         list[str] | None,
         typer.Option(
             metavar="KIND",
-            help="miss-rate, precision-recall, recall-iou or recall-proposals. May be repeated.",
+            help="miss-rate, precision-recall, recall-iou, recall-proposals or hits-by-height. "
+            "May be repeated.",
             show_default="miss-rate",
         ),
     ] = None,
