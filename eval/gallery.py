@@ -1,14 +1,13 @@
 """One picture of a detector's worst errors, cut out of the colour and the thermal image."""
 
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from msped_core.boxes import best_first
 from msped_core.errors import InputError
-from msped_core.files import StrPath, atomic
+from msped_core.files import StrPath, write_figure
 from msped_eval.datasets import Dataset, Frame
 from msped_eval.diagnosis import Diagnosis
 from msped_eval.false_alarms import KINDS
@@ -78,8 +77,7 @@ def draw_gallery(diagnosis: Diagnosis, dataset: Dataset, path: StrPath) -> None:
             axes.set_ylabel("" if column else kind)
             title = f"{result.frames[case.image][-32:]}\n{case.caption}"
             axes.set_title(title, fontsize="small", parse_math=False)
-    with atomic(path) as draft:
-        figure.savefig(draft, format=Path(path).suffix[1:].lower(), dpi=120)
+    write_figure(path, figure)
 
 
 def _with_images(names: tuple[str, ...], dataset: Dataset) -> Mapping[int, Frame]:

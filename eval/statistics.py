@@ -5,12 +5,11 @@ Unlike an evaluation, the papers' tables round the boxes and apply no border tes
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from msped_core.files import StrPath, atomic
+from msped_core.files import StrPath, write_figure
 from msped_core.rounding import round_half_away
 from msped_eval.annotations import MOSTLY_VISIBLE, Annotations
 from msped_eval.datasets import Dataset
@@ -100,8 +99,7 @@ def plot(splits: Sequence[dict[str, Any]], path: StrPath) -> None:
         right.bar(OCCLUSION_LEVELS, short, bottom=tall, color="0.65", label="20 to 49")
         right.set(xlabel="occlusion")
         right.legend(fontsize="small")
-    with atomic(path) as draft:
-        figure.savefig(draft, format=Path(path).suffix[1:].lower(), dpi=110)
+    write_figure(path, figure)
 
 
 def _rounded(labels: Annotations) -> Annotations:

@@ -75,8 +75,8 @@ class _Street:
         """The colour image and the thermal one, with blur and noise."""
         light = 0.16 if self.is_night else 1
         seen = cv2.GaussianBlur(self.canvas, (0, 0), 0.9) * np.array([light] * 3 + [1], np.float32)
-        seen += 3 * self.random.standard_normal(seen.shape, np.float32)
-        pixels = seen.clip(0, 255).astype(np.uint8)
+        noise = 3 * self.random.standard_normal(seen.shape, np.float32)
+        pixels = (seen + noise).clip(0, 255).astype(np.uint8)
         return pixels[..., :3], pixels[..., 3]
 
     def _paint(self, low: float, high: float) -> list[int]:
@@ -117,7 +117,7 @@ class _Street:
         limb(0, 0.25, 0, 0.47, 0.19, coat)
         limb(0, 0.06, 0, 0.09, 0.11, [120, 150, 200, 130])
         box = np.array([x - 0.205 * tall + 1, top + 1, 0.41 * tall, tall]).round()
-        self.labels.append(Labelled("person", box, 0))
+        self.labels.append(Labelled("person", box.tolist(), 0))
 
     def _tree(self, x: float, top: float, tall: float) -> None:
         self._stroke(

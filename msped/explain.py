@@ -89,10 +89,9 @@ def _open(model: str, weights: Path | None, changes: list[str] | None, target: P
 
 
 def _finish(figure: Any, target: Path, report: dict[str, Any] | list[str]) -> None:
-    from msped_core.files import atomic
+    from msped_core.files import write_figure
 
-    with atomic(target) as draft:
-        figure.savefig(draft, dpi=110)
+    write_figure(target, figure)
     if isinstance(report, dict):
         output.print_json({"output": str(target), **report})
     else:

@@ -93,3 +93,9 @@ def write_arrays(path: StrPath, arrays: Mapping[str, Any]) -> None:
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
                 np.save(file, array, allow_pickle=False)
+
+
+def write_figure(path: StrPath, figure: Any, dpi: int = 120) -> None:
+    """Save a matplotlib figure, in the format that the ending of `path` names."""
+    with atomic(path) as draft:
+        figure.savefig(draft, format=Path(path).suffix[1:].lower() or None, dpi=dpi)
