@@ -173,7 +173,7 @@ class TorchNet:
 
 def _loss_weights(model: Model) -> dict[str, float]:
     """The first top of a loss layer counts once, unless it says otherwise."""
-    weights = {}
+    weights: dict[str, float] = {}
     for layer in model.layers:
         is_loss = layer.type.endswith("Loss")
         with model.blaming(layer):

@@ -1,6 +1,7 @@
 """Trains an RPN. Importing this module imports PyTorch."""
 
 import logging
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -26,7 +27,8 @@ from msped_core.threads import parallel_map
 
 SCORES = "proposal_cls_score"
 SNAPSHOT = "snapshot.caffemodel"
-DIVERGED_FROM = 1e4  # Sound losses stay below 50 or so, even in the first step.
+DIVERGED_FROM = 1e4  # Sound losses stay below 100 or so, even in the first step.
+_filling = threading.Lock()  # All trainings of a process share the random numbers of the fillers.
 _log = logging.getLogger("msped.training")
 
 
@@ -46,8 +48,10 @@ def train_rpn(
     folder = solver_prototxt.parent
     inputs = [name for name in train_model(solver_prototxt).inputs if name not in LABEL_INPUTS]
     views = Views(examples, inputs, settings, seed)
-    set_random_seed(seed)
-    solver = Solver(solver_prototxt, unfolded(start, views.normalisation), device, settings.warm_up)
+    start = unfolded(start, views.normalisation)
+    with _filling:
+        set_random_seed(seed)
+        solver = Solver(solver_prototxt, start, device, settings.warm_up)
     param, history = solver.param, checkpoints.restore(solver, folder)
     first, upcoming = solver.iter, passes(solver, views)
     started = time.perf_counter() - (history[-1]["seconds"] if history else 0)

@@ -99,7 +99,7 @@ class Views:
         settings, side = self.settings, self.settings.crop
         is_on_person = random.random() < settings.person_share
         frame, row = self._persons[random.integers(len(self._persons))]
-        frame = frame if is_on_person else random.integers(len(self.examples))
+        frame = frame if is_on_person else int(random.integers(len(self.examples)))
         images, truth, size = self._whole(self.examples[frame], random.choice(self._mirrors))
 
         zoom = settings.zoom ** random.uniform(-1, 1)
@@ -113,7 +113,7 @@ class Views:
         truth[shown < _LEAST_IN_CROP * may_be_shown, 4] = 1
 
         move = np.column_stack([zoom * np.eye(2), (zoom - 1) / 2 - corner])
-        mean = np.float32(settings.mean[::-1])
+        mean = np.array(settings.mean[::-1], np.float32)
         for name, image in images.items():
             cut = cv2.warpAffine(image[0].transpose(1, 2, 0), move, (side, side))
             gain = np.float32(settings.contrast ** random.uniform(-1, 1))

@@ -134,8 +134,10 @@ def test_large_convolutions_take_the_same_step_on_the_fast_path(monkeypatch):
         solver.step(lambda: blobs)
         return flat(solver.net.weights()), type(blobs["b"].grad_fn).__name__
 
-    (fast, kind), _ = step(), set_threads(1)
-    np.testing.assert_allclose(step()[0], fast, atol=1e-7)
+    set_threads(3)
+    fast, kind = step()
+    set_threads(1)
+    np.testing.assert_array_equal(step()[0], fast)
     monkeypatch.setattr("caffe_port.layers.convolution.WINOGRAD_FROM", 10**12)
     plain, other_kind = step()
     assert "Winograd" in kind

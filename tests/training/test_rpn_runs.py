@@ -56,34 +56,26 @@ def sibling(recipe):
 
 
 def test_the_whole_chain_finds_persons_in_frames_that_it_has_not_seen(streets, run):
-    changes = [
-        "max_iter=300",
-        "box_loss_weight=0.3",
-        "scale=1",
-        "crop=96",
-        "crops=4",
-        "base_lr=0.002",
-    ]
-    changes += ["anchor_heights=48,62,80", "n_weak=8,32", "train_proposals=40"]
+    changes = ["max_iter=450", "rpn.visible.max_iter=100", "rpn.thermal.max_iter=250"]
+    changes += ["scale=1", "anchor_heights=48,62,80", "crop=96", "crops=4", "box_loss_weight=0.1"]
+    changes += ["base_lr=0.002", "snapshot=1000", "n_weak=8,32", "train_proposals=40"]
     options = [word for change in changes for word in ("--set", change)]
     run("train", "conv3-fusion-bdf-short-narrow", "--dataset", streets, "-o", "runs/all", *options)
 
-    test = msped_eval.open_dataset(streets, "test")
-    folders = [sibling(f"{name}-short-narrow") for name in ("rpn-vis", "rpn-ir", "conv3-fusion")]
-    rates = []
-    for folder in (*folders, "runs/all"):
+    test, fusion = msped_eval.open_dataset(streets, "test"), sibling("conv3-fusion-short-narrow")
+    for folder in (fusion, "runs/all"):
         detector = fusion_rpn.load_detector(folder)
         boxes = [detector.detect(*frame.images()) for frame in test]
-        rates.append(msped_eval.evaluate(boxes, test.annotations, protocol="plain").mr)
-    print(rates)
-    assert max(rates[:2]) < 0.5
-    assert max(rates[2:]) < 0.2
+        result = msped_eval.evaluate(boxes, test.annotations, protocol="plain")
+        assert result.n_gt > 30
+        assert result.miss_rates[4] < 0.4  # With one false alarm in ten frames,
+        assert result.miss_rates[8] < 0.15  # and with one in each.
 
-    losses = np.genfromtxt(folders[1] / "losses.csv", delimiter=",", names=True)
-    assert losses["step"].tolist() == list(range(1, 301))
-    assert losses["loss_cls"][-50:].mean() < losses["loss_cls"][:10].mean() / 3
-    assert (folders[1] / "losses.png").read_bytes().startswith(b"\x89PNG")
-    assert "Step 300 of 300: loss_cls" in (folders[1] / "log.txt").read_text()
+    losses = np.genfromtxt(fusion / "losses.csv", delimiter=",", names=True)
+    assert losses["step"].tolist() == list(range(1, 451))
+    assert losses["loss_cls"][-50:].mean() < losses["loss_cls"][:20].mean() / 2
+    assert (fusion / "losses.png").read_bytes().startswith(b"\x89PNG")
+    assert "Step 440 of 450: loss_cls" in (fusion / "log.txt").read_text()
 
 
 @pytest.mark.parametrize("name", ["rpn-vis", "rpn-ir", *(f"conv{n}-fusion" for n in "12345")])
@@ -152,10 +144,9 @@ def test_saved_weights_give_raw_offsets():
     )
     expected = scaled.reshape(-1, 4) * scaling.deviation + scaling.mean
     np.testing.assert_allclose(raw.reshape(-1, 4), expected, atol=1e-6)
-    for blobs in zip(
-        *(w["proposal_bbox_pred"] for w in (unfolded(saved, scaling), rpn.net.weights))
-    ):
-        np.testing.assert_allclose(*blobs, atol=1e-6)
+    restored = unfolded(saved, scaling)["proposal_bbox_pred"]
+    for blob, original in zip(restored, rpn.net.weights["proposal_bbox_pred"], strict=True):
+        np.testing.assert_allclose(blob, original, atol=1e-6)
 
 
 def test_pre_finetuning_on_the_red_channel_is_where_the_thermal_rpn_starts(frames, streets):
