@@ -101,4 +101,4 @@ def test_a_download_fills_its_rows_of_the_count_tables(write, run):
         write(f"cvc/DayTime/Test/Annotations/{number:06}.txt", "99 99 20 60 1 0 0 0 0 7 0")
     (report,) = json.loads(run("reproduce", "thesis-4.4", "--dataset", "cvc", "--json").out)
     assert [row["obtained"] for row in report["rows"]] == [[1, 1], [1, 1], None, None]
-    assert report["rows"][0]["verdict"] == "not reproduced"
+    assert report["rows"][0]["verdict"] == "differs"

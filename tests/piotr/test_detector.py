@@ -86,7 +86,7 @@ def test_the_thread_count_changes_nothing(data, name):
 
 
 def test_published_models_load_by_name_and_from_version_7_3(data):
-    assert len(names("models")) == 8
+    assert len(names("models")) == 9
     for name in names("models"):
         resave_as_7_3(msped_core.downloads.fetch(name, data), "hdf5.mat")
         original, again = pp.load_detector(name, data), pp.load_detector("hdf5.mat")
