@@ -14,6 +14,7 @@ from msped_core.errors import InputError
 T = TypeVar("T")
 GPU = "GPU"  # The resource of `dask worker --resources GPU=1`.
 _SECONDS_TO_CONNECT = 10
+_NEEDS_EXTRA = "This needs the extra `cluster`. In msped's folder, run: pip install '.[cluster]'"
 _one_task_at_a_time = threading.Lock()
 
 
@@ -69,7 +70,7 @@ def connect(address: str) -> Iterator[Cluster]:
     try:
         from distributed import Client
     except ModuleNotFoundError:
-        raise InputError("A scheduler needs Dask: pip install 'msped[cluster]'.") from None
+        raise InputError(_NEEDS_EXTRA) from None
     try:
         client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -130,7 +130,10 @@ def _recall_iou(axes: "Axes", results: list[Result]) -> list[Line]:
 
 def _recall_proposals(axes: "Axes", results: list[Result]) -> list[Line]:
     axes.set(xscale="log", ylim=(0, 1.02), xlabel="proposals per image", ylabel="recall")
-    counts = np.arange(1, max(proposal_counts(results)[-1], 2) + 1)
+    ticks = np.union1d(proposal_counts(results), [2])
+    axes.set_xticks(ticks[:-1], map(str, ticks[:-1]))
+    axes.set_xticks([], minor=True)
+    counts = np.arange(1, ticks[-1] + 1)
     recalls = [result.recall_by_proposals(counts) for result in results]
     return [(counts, recall, f"{recall[-1]:.1%} in all") for recall in recalls]
 

@@ -16,7 +16,7 @@ from msped_eval.reproduction import work
 from msped_eval.reproduction.catalogue import CELLS
 from msped_eval.reproduction.cells import Cell, Model, Subset
 from msped_eval.reproduction.estimates import Extent, detection_seconds, training_seconds
-from msped_eval.reproduction.hashes import digest, file_digest
+from msped_eval.reproduction.hashes import digest, file_digest, label_hash
 from msped_eval.reproduction.recipes import Recipes
 from msped_eval.reproduction.scheduling import Step, in_order
 from msped_eval.reproduction.supplies import Assignments, Supplies, assignments, matching
@@ -164,7 +164,7 @@ class Planner:
             name = f"{Path(source.root).name}-{frames.split}{name.removeprefix(subset.name)}"
         if self.dry and not self._has_runs:  # Hashing takes minutes, and could find nothing.
             return None, name, Extent.of(frames)
-        self.inputs[f"images of {name}"] = image_digest(frames)
+        self.inputs |= {f"images of {name}": image_digest(frames)} | label_hash(frames.annotations)
         return source, name, Extent.of(frames)
 
     def _model(self, model: Model) -> tuple[Weights, tuple[Step, ...]]:
