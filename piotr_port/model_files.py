@@ -25,6 +25,8 @@ from piotr_port.pyramid import Pyramid
 
 FORMAT_VERSION = 1
 MODEL_FILE = "model.npz"  # Its name in the folder of a run.
+# The one public copy of this model has so much added to every tree that nearly all windows pass.
+_OVERCALIBRATED = {"checkerboards-caltech": 0.2}
 _TREES = ("fids", "thrs", "child", "hs")
 
 
@@ -49,7 +51,10 @@ def load_detector(source: StrPath, data: StrPath | None = None) -> Detector:
         path /= MODEL_FILE
     if path.suffix.lower() == ".npz":
         return detector_from_arrays(read_arrays(path), path)
-    return read_matlab_model(path)
+    detector = read_matlab_model(path)
+    if extra := _OVERCALIBRATED.get(str(source).lower()):
+        return detector.modify(casc_cal=-extra)
+    return detector
 
 
 def save_detector(detector: Detector, path: StrPath) -> None:

@@ -90,6 +90,8 @@ def test_published_models_load_by_name_and_from_version_7_3(data):
     for name in names("models"):
         resave_as_7_3(msped_core.downloads.fetch(name, data), "hdf5.mat")
         original, again = pp.load_detector(name, data), pp.load_detector("hdf5.mat")
+        if name == "checkerboards-caltech":  # By its name, it loses its extra calibration.
+            again = again.modify(casc_cal=-0.2)
         assert again.pyramid == original.pyramid
         boxes = original.detect(*pair("odd_333x251"))
         assert len(boxes)
