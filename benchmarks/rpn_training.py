@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 import torch
-from timing import against, side_by_side
+from timing import against, seconds
 from torch import nn
 from torch.nn import functional
 
@@ -30,14 +30,10 @@ def run(data, options):
     solver = Solver(file, random_backbone(train_model(file), seed=0), device="cpu")
     upcoming = passes(solver, views)
 
-    def step():
-        solver.step(lambda: next(upcoming))
-
+    work = "Conv3 Fusion RPN training step, 768 x 960"
+    ours = seconds(lambda: solver.step(lambda: next(upcoming)), 3)
     for peer, layout in LAYOUTS.items():
-        ours, theirs = side_by_side(step, _plain_step(layout), rounds=3)
-        yield against(
-            "Conv3 Fusion RPN training step, 768 x 960", ours, peer, theirs, "measured", 2
-        )
+        yield against(work, ours, peer, seconds(_plain_step(layout), 3), "measured", 2)
 
 
 def _block(*depths, pool=True):
