@@ -45,7 +45,8 @@ def demo(folder: options.OutputFolder = Path("msped-demo"), as_json: options.Jso
             run = folder / "runs" / name
             _run("train", f"{name}-short", "--dataset", streets, "--split", "train", "-o", run)
             frames = "--dataset", streets, "--split", "test"
-            _run("detect", run, *frames, "-o", file, "--draw", pictures / name)
+            patient = "--set", "casc_thr=-20"  # A forest this small rejects persons too early.
+            _run("detect", run, *frames, *patient, "-o", file, "--draw", pictures / name)
         _run("convert", *_small_caffe_model(folder / "caffe"), "-o", folder / "caffe/small.onnx")
     _run("evaluate", *files.values(), "--dataset", streets, "--plot", plot, *["--json"] * as_json)
     output.notice(f"\nLook at {plot} and the pictures in {pictures}.\n{_ON_REAL_DATA}")
