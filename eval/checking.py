@@ -151,8 +151,7 @@ class _Scorer:
         key = repr((check.model, check.settings, check.dataset, check.thermal_range, frames.names))
         if key not in self.runs:
             frames.check_images()
-            detector = load_detector(str(check.model), self.data)
-            detector = detector.modify(**check.settings) if check.settings else detector
+            detector = load_detector(str(check.model), self.data, check.settings)
             boxes = track(detect_frames(detector, frames), f"Running {check.model}", len(frames))
             self.runs[key] = Detections.from_frames(list(boxes))
         return replace(self.runs[key], name=str(check.model))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from msped_core.errors import InputError, check_choice
-from msped_core.files import StrPath, atomic
+from msped_core.files import StrPath, write_figure
 from msped_eval.result import IOU_STEPS, Result
 from piotr_port.matching import IGNORED, MATCHED
 
@@ -26,8 +26,7 @@ _MISS_TICKS = [0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.64, 0.8, 1]
 def plot(results: Sequence[Result], path: StrPath, curves: Sequence[str] = ("miss-rate",)) -> None:
     """Save a figure with one row for each of `curves`; see `figure`."""
     check_plot(path, curves)
-    with atomic(path) as draft:
-        figure(results, curves).savefig(draft, format=Path(path).suffix[1:].lower(), dpi=130)
+    write_figure(path, figure(results, curves), dpi=130)
 
 
 def check_plot(path: StrPath | None, curves: Sequence[str]) -> None:

@@ -18,7 +18,7 @@ from fusion_rpn.roi_features import RoiFeatures
 from fusion_rpn.rpn import RpnDetector
 from fusion_rpn.sample_files import StoredSamples, count_samples, write_samples
 from fusion_rpn.settings import BdfSettings
-from msped_core.boxes import FIRST, overlap
+from msped_core.boxes import largest_overlap
 from msped_core.errors import InputError
 from msped_core.examples import Example
 from msped_core.files import StrPath
@@ -172,7 +172,7 @@ class _Stages:
         for index, example in enumerate(track(self.frames.examples, "Positives")):
             if len(example.persons):
                 boxes = self.frames.boxes(index)
-                is_person = _overlaps(boxes, example.truth[example.truth[:, 4] == 0])
+                is_person = largest_overlap(boxes, example.truth[example.truth[:, 4] == 0])
                 is_person = is_person >= self.settings.positive_overlap
                 is_person[: len(example.persons)] = True
                 rows = np.flatnonzero(is_person)
@@ -186,7 +186,7 @@ class _Stages:
             used, compact = forest.compact()
         for index in track(random.permutation(len(self.frames.examples)).tolist(), "Negatives"):
             boxes, truth = self.frames.boxes(index), self.frames.examples[index].truth
-            rows = np.flatnonzero(_overlaps(boxes, truth) < settings.negative_overlap)
+            rows = np.flatnonzero(largest_overlap(boxes, truth) < settings.negative_overlap)
             rows, most = random.permutation(rows), min(settings.n_per_neg, left)
             rows = rows if forest else rows[:most]
             if not len(rows):
@@ -210,13 +210,6 @@ class _Stages:
 
     def _random(self, purpose: int, stage: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, purpose, stage])
-
-
-def _overlaps(boxes: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """Each box's largest overlap. With an ignore region, that is the share of the box inside it."""
-    sides, labels = boxes.T[:, :, None], truth.T
-    overlaps = np.where(truth[:, 4] == 0, overlap(sides, labels), overlap(sides, labels, FIRST))
-    return overlaps.max(axis=1, initial=0)
 
 
 def _key(rpn: RpnDetector, examples: Sequence[Example], settings: BdfTraining, seed: int) -> str:

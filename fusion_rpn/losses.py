@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from msped_core.files import atomic, write_atomically
+from msped_core.files import write_atomically, write_figure
 
 History = list[dict[str, float]]  # For each step: its rate, each loss, and the seconds so far.
 _POINTS = 100
@@ -34,5 +34,4 @@ def _plot(history: History, path: Path) -> None:
     axes.set(xlabel="step", ylabel="weighted loss", yscale="log")
     axes.grid(alpha=0.3, which="both")
     axes.legend()
-    with atomic(path) as draft:
-        figure.savefig(draft, dpi=120)
+    write_figure(path, figure)

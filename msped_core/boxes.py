@@ -50,6 +50,16 @@ def overlap(first: Any, second: Any, over: int = UNION) -> Any:
     return shared / np.maximum(area, _TINY)
 
 
+def largest_overlap(boxes: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """Each box's largest overlap with rows of ``x, y, w, h, ignore``.
+
+    With an ignore region, that is the share of the box inside it.
+    """
+    pairs = boxes.T[:, :, None], truth.T
+    overlaps = np.where(truth[:, 4] == 0, overlap(*pairs), overlap(*pairs, FIRST))
+    return overlaps.max(axis=1, initial=0)
+
+
 def best_first(scores: np.ndarray) -> np.ndarray:
     """The order of falling score. Equal scores keep their order, as with MATLAB's ``sort``."""
     return np.argsort(-scores, kind="stable")

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from msped_core.boxes import FIRST, overlap, scaled
+from msped_core.boxes import largest_overlap, scaled
 from msped_core.errors import InputError
 from msped_core.examples import Example
 from msped_core.progress import track
@@ -99,9 +99,7 @@ def grid(size: tuple[int, ...], model_ds: tuple[float, float], count: int) -> np
 
 def away_from(boxes: np.ndarray, truth: np.ndarray) -> np.ndarray:
     """The boxes that are clear of all labels. An ignore region counts by the share it covers."""
-    pairs = boxes.T[:, :, None], truth.T
-    overlaps = np.where(truth[:, 4] > 0, overlap(*pairs, FIRST), overlap(*pairs))
-    return boxes[(overlaps < _MAX_OVERLAP).all(axis=1)]
+    return boxes[largest_overlap(boxes, truth) < _MAX_OVERLAP]
 
 
 def _part(planes: np.ndarray, x: int, y: int, width: int, height: int) -> np.ndarray:

@@ -11,9 +11,9 @@ from msped_eval.annotations import Annotations
 from msped_eval.datasets import open_dataset
 from msped_eval.frame_lists import frames_by_rule
 from msped_eval.frames import KAIST
+from msped_eval.hashes import label_hash
 from msped_eval.loading import load_annotations
 from msped_eval.reproduction.counts import CENSUSES, Tally
-from msped_eval.reproduction.hashes import label_hash
 from msped_eval.reproduction.reports import CountRow, Report
 
 

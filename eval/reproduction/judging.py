@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from msped_core.errors import InputError, MissingFileError
 from msped_eval.formats.detection_files import load_detections
+from msped_eval.hashes import label_hash
 from msped_eval.plots import setting_of
 from msped_eval.reproduction.cells import Cell, Table
-from msped_eval.reproduction.hashes import label_hash
 from msped_eval.reproduction.planning import Origin
 from msped_eval.reproduction.reports import SCORING_NOISE, TRAINING_NOISE, MissRateRow, Report
 from msped_eval.reproduction.scheduling import Step

@@ -11,12 +11,12 @@ from msped_core.errors import InputError, MissingFileError
 from msped_eval.detections import Detections
 from msped_eval.formats.detection_files import load_detections
 from msped_eval.frame_source import FrameSource
+from msped_eval.hashes import digest, file_digest, label_hash
 from msped_eval.jobs import Job
 from msped_eval.reproduction import work
 from msped_eval.reproduction.catalogue import CELLS
 from msped_eval.reproduction.cells import Cell, Model, Subset
 from msped_eval.reproduction.estimates import Extent, detection_seconds, training_seconds
-from msped_eval.reproduction.hashes import digest, file_digest, label_hash
 from msped_eval.reproduction.recipes import Recipes
 from msped_eval.reproduction.scheduling import Step, in_order
 from msped_eval.reproduction.supplies import Assignments, Supplies, assignments, matching

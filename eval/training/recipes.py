@@ -13,8 +13,6 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-import tomlkit
-
 from msped_core.errors import InputError, check_choice, suggest
 from msped_core.files import StrPath, decode
 from msped_core.settings import build, check_range, names_of, to_plain
@@ -175,6 +173,8 @@ def _find(source: str, folder: Path) -> tuple[Path, list[str]]:
 
 
 def _parse(path: Path) -> Any:
+    import tomlkit
+
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is no recipe: it is larger than {MAX_BYTES // 1024} KiB.")
     try:

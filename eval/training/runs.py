@@ -11,8 +11,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from msped_core.errors import InputError
 from msped_core.files import parse_json, write_atomically
 
@@ -83,6 +81,8 @@ def carry_out(folder: Path, about: dict[str, Any], recipe: str, work: Callable[[
 
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
+    from filelock import FileLock, Timeout
+
     folder.mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder / _LOCK)
     try:

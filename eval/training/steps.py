@@ -1,7 +1,6 @@
 """Trainings as steps: a recipe, its frames, and the trainings that it starts from."""
 
 import hashlib
-import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -16,9 +15,9 @@ from msped_core.errors import InputError
 from msped_core.examples import Example
 from msped_core.files import StrPath
 from msped_core.progress import heading, track
-from msped_core.settings import to_plain
 from msped_core.threads import parallel_map
 from msped_eval.datasets import Dataset, Frame
+from msped_eval.hashes import digest
 from msped_eval.protocols import load_protocol
 from msped_eval.selection import truth_of_frames
 from msped_eval.training import runs
@@ -68,8 +67,7 @@ class Training:
         common, needs = self.recipe.common, {role: step.key for role, step in self.needs.items()}
         parts = [common.kind, common.seed, self.settings, labels, needs]
         parts += getattr(self.settings, "file_digests", [])
-        described = json.dumps(to_plain([*parts, image_digest(self.frames)]), sort_keys=True)
-        return hashlib.sha256(described.encode()).hexdigest()
+        return digest(*parts, image_digest(self.frames))
 
     def run(self, folder: Path, earlier: Mapping[str, Path]) -> None:
         """Train in `folder`, or go on there. `earlier` has the finished folders of the `needs`."""
@@ -121,7 +119,7 @@ def train(
 def image_digest(frames: Dataset) -> str:
     """A hash of the pixels of all frames, as they are read."""
 
-    def digest(frame: Frame) -> bytes:
+    def of_frame(frame: Frame) -> bytes:
         pixels = hashlib.sha256()
         for image in frame.images():
             if image is not None:
@@ -130,7 +128,7 @@ def image_digest(frames: Dataset) -> str:
         return pixels.digest()
 
     if frames not in _image_digests:
-        digests = track(parallel_map(digest, frames), "Reading the frames", len(frames))
+        digests = track(parallel_map(of_frame, frames), "Reading the frames", len(frames))
         _image_digests[frames] = hashlib.sha256(b"".join(digests)).hexdigest()
     return _image_digests[frames]
 

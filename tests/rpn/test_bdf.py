@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import caffe_port
 import fusion_rpn
-from fusion_rpn import BdfTraining, bdf_training
+from fusion_rpn import BdfTraining
 from fusion_rpn.a_trous import ATrous, merged
 from fusion_rpn.bdf_frames import Quota
 from fusion_rpn.preprocessing import net_inputs
@@ -17,7 +17,7 @@ from fusion_rpn.proposals import survivors
 from fusion_rpn.roi_features import RoiFeatures, to_rois
 from fusion_rpn.sample_files import StoredSamples, shortened, write_samples
 from msped_core import InputError
-from msped_core.boxes import overlap
+from msped_core.boxes import largest_overlap, overlap
 from msped_core.nms import nms
 from piotr_port import Boosting, half_log_odds
 from prototxt.generate import Architecture
@@ -263,7 +263,7 @@ def test_later_stages_take_only_hard_negatives(tmp_path, boostings):
 def test_a_box_inside_an_ignore_region_is_no_negative():
     truth = np.array([[1, 1, 100, 100, 1], [200, 1, 100, 100, 0]], float)
     boxes = np.array([[10, 10, 10, 10, 1], [210, 10, 10, 10, 1]], float)
-    assert_allclose(bdf_training._overlaps(boxes, truth), [1, 0.01])
+    assert_allclose(largest_overlap(boxes, truth), [1, 0.01])
 
 
 @pytest.mark.parametrize("stage", [0, 2])
