@@ -16,6 +16,24 @@ class CheckFailedError(ValueError):
     """A result did not pass its own check, and was not written."""
 
 
+def check_version(found: object, newest: int, name: object) -> None:
+    """Refuse the stored file called `name` unless its ``msped_format`` is from 1 to `newest`.
+
+    `found` is what the file holds there: None if nothing, and perhaps a NumPy value.
+    """
+    version = found.tolist() if hasattr(found, "tolist") else found
+    if type(version) is not int or version < 1:
+        raise InputError(
+            f"{name} has no format version, such as msped_format = {newest}. "
+            "It is damaged, or is another kind of file."
+        )
+    if version > newest:
+        raise InputError(
+            f"{name} has format version {version}, and this msped reads up to {newest}. "
+            "Upgrade msped."
+        )
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """The remedy for a misspelt `word`: the nearest of `choices`, or else all of them."""
     choices = list(choices)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
-from typing import Any, TypeVar, get_origin
+from typing import Any, TypeVar, get_args, get_origin
 
 import numpy as np
 
@@ -52,8 +52,9 @@ def _named(kind: Any, settings: Mapping[str, Any], what: str) -> dict[str, Any]:
     types, checked = {setting.name: setting.type for setting in fields(kind)}, dict(settings)
     for name, value in settings.items():
         check_choice(what, name, types)
-        if is_dataclass(types[name]) and isinstance(value, Mapping):
-            checked[name] = _named(types[name], value, what)
+        groups = [each for each in (types[name], *get_args(types[name])) if is_dataclass(each)]
+        if groups and isinstance(value, Mapping):
+            checked[name] = _named(groups[0], value, what)
         elif get_origin(types[name]) is tuple and not isinstance(value, list | tuple):
             checked[name] = [value]
     return checked
