@@ -5,8 +5,16 @@ from functools import cached_property
 from typing import Any
 
 from msped_core.files import StrPath
-from msped_eval.datasets import Dataset, HistogramMatching, open_dataset, open_pairs, red_channel
-from msped_eval.datasets.images import Limits
+from msped_eval.datasets import (
+    Dataset,
+    HistogramMatching,
+    open_dataset,
+    open_pairs,
+    open_training_set,
+    red_channel,
+)
+from msped_eval.datasets.thermal_range import Limits
+from msped_eval.preparation import as_trained
 
 
 @dataclass(frozen=True)
@@ -14,6 +22,7 @@ class FrameSource:
     """The arguments of `open_dataset`; or with `is_pairs`, colour images at `root` and `thermal`.
 
     `histogram` is the reference for histogram matching: its file, or the frames to take it from.
+    With a `model`, the frames are read `as_trained`. `for_training` changes the default split.
     """
 
     root: StrPath
@@ -25,6 +34,9 @@ class FrameSource:
     thermal_range: Limits | None = None
     red: bool = False
     histogram: "StrPath | FrameSource | None" = None
+    resize_thermal: bool = False
+    model: StrPath | None = None
+    for_training: bool = False
 
     @cached_property
     def frames(self) -> Dataset:
@@ -32,12 +44,18 @@ class FrameSource:
         if self.is_pairs:
             frames = open_pairs(self.root, self.thermal)
         else:
-            frames = open_dataset(self.root, self.split, self.annotations, data=self.data)
-        frames = replace(frames, thermal_range=self.thermal_range)
-        frames = frames.then(red_channel) if self.red else frames
+            opener = open_training_set if self.for_training else open_dataset
+            frames = opener(self.root, self.split, self.annotations, data=self.data)
+        frames = replace(
+            frames, thermal_range=self.thermal_range, resize_thermal=self.resize_thermal
+        )
+        if self.red:
+            frames = frames.then(red_channel)
         if isinstance(self.histogram, FrameSource):
-            return frames.then(HistogramMatching.fit(self.histogram.frames))
-        return frames.then(HistogramMatching.load(self.histogram)) if self.histogram else frames
+            frames = frames.then(HistogramMatching.fit(self.histogram.frames))
+        elif self.histogram:
+            frames = frames.then(HistogramMatching.load(self.histogram))
+        return as_trained(frames, self.model) if self.model else frames
 
     def __getstate__(self) -> dict[str, Any]:
         """Open files cannot be sent, so a worker opens them itself."""

@@ -1,4 +1,4 @@
-"""Loads a detector of any kind."""
+"""Loads a detector of any kind, and runs it on a data set."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,6 +8,25 @@ import piotr_port
 import prototxt
 from msped_core.errors import InputError
 from msped_core.files import StrPath
+from msped_core.progress import track
+from msped_eval.datasets import Dataset
+from msped_eval.detections import Detections
+from msped_eval.preparation import as_trained
+from msped_eval.running import detect_frames
+
+
+def detect(
+    model: StrPath, frames: Dataset, data: StrPath | None = None, **changes: Any
+) -> Detections:
+    """Run a model on all frames, as ``msped detect`` does. The arguments are `load_detector`'s.
+
+    A run brings along the `thermal_range` and `resize_thermal` that it was trained with.
+    """
+    frames = as_trained(frames, model)
+    frames.check_images()
+    found = detect_frames(load_detector(model, data, changes), frames)
+    boxes = track(found, f"Running {model}", len(frames))
+    return Detections.from_frames(dict(zip(frames.names, boxes, strict=True)), str(model))
 
 
 def load_detector(

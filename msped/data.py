@@ -1,5 +1,6 @@
 """``msped data``: stats, convert, histogram and fetch."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -136,12 +137,15 @@ def histogram(
     target: Target,
     split: options.Split = None,
     thermal_range: chosen.ThermalRange = None,
+    resize_thermal: chosen.ResizeThermal = False,
     red: chosen.Red = False,
 ) -> None:
     """Save a split's average thermal histogram, for --match-histogram."""
-    from msped_eval.datasets import HistogramMatching, open_dataset
+    from msped_eval.datasets import HistogramMatching
+    from msped_eval.frame_source import FrameSource
 
-    dataset = chosen.with_steps(open_dataset(root, split, thermal_range=thermal_range), red)
+    source = FrameSource(root, split, thermal_range=thermal_range, resize_thermal=resize_thermal)
+    dataset = replace(source, red=red).frames
     HistogramMatching.fit(dataset, f"{dataset.kind}, {dataset.split}").save(target)
     output.notice(f"Wrote {target}")
 

@@ -22,6 +22,10 @@ ThermalRange = Annotated[
     tuple[float, float] | None,
     typer.Option(metavar="LOW HIGH", help="The thermal values that become 0 and 255, for 16 bits."),
 ]
+ResizeThermal = Annotated[
+    bool,
+    typer.Option("--resize-thermal", help="Give each thermal image the size of its colour image."),
+]
 Red = Annotated[
     bool, typer.Option("--red", help="Use the red channel as thermal, as CaltechR does.")
 ]

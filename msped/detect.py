@@ -45,6 +45,7 @@ def detect(
         _option(_IMAGES, "NAME", "One of its splits, or a list file. The default is test."),
     ] = None,
     thermal_range: dataset_options.ThermalRange = None,
+    resize_thermal: dataset_options.ResizeThermal = False,
     red: dataset_options.Red = False,
     match_histogram: dataset_options.MatchHistogram = None,
     format: Annotated[
@@ -96,7 +97,8 @@ def detect(
 
     set_threads(threads)
     source = _source(visible, thermal, dataset, split, annotations, data)
-    source = replace(source, thermal_range=thermal_range, red=red, histogram=match_histogram)
+    source = replace(source, thermal_range=thermal_range, resize_thermal=resize_thermal)
+    source = replace(source, red=red, histogram=match_histogram, model=model)
     frames = source.frames
     check_output(frames.names, file, format)
     frames.check_images()

@@ -9,6 +9,7 @@ from msped_eval.datasets.dataset import Entry
 from msped_eval.datasets.layout import Layout
 from msped_eval.datasets.pairs import Pictures, pair_up
 from msped_eval.datasets.pictures import ImageFile
+from msped_eval.datasets.tree import Tree
 from msped_eval.formats.annotation_files import read_files
 from msped_eval.formats.citypersons import SIZE
 from msped_eval.frames import frame_name
@@ -21,6 +22,10 @@ class CityPersons(Layout):
 
     kind, size = "citypersons", SIZE
     protocols, training_protocol = ("citypersons-reasonable",), "citypersons-train"
+
+    def __init__(self, tree: Tree) -> None:
+        super().__init__(tree)
+        self._labels: dict[str, Annotations] = {}
 
     def recognises(self) -> bool:
         return bool(self._label_files)
@@ -50,6 +55,8 @@ class CityPersons(Layout):
         return {frame_name(basename(path)): ImageFile(self.tree[path]) for path in self.tree.images}
 
     def _read(self, split: str) -> Annotations:
-        path = self._label_files[split]
-        member = self.tree.member(path)
-        return read_files(lambda: [member], self.tree.on_disk([path]), member.location, None)
+        if split not in self._labels:
+            path = self._label_files[split]
+            member, files = self.tree.member(path), self.tree.on_disk([path])
+            self._labels[split] = read_files(lambda: [member], files, member.location, None)
+        return self._labels[split]

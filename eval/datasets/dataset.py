@@ -1,5 +1,7 @@
 """The one interface of all data sets: a sequence of labelled frames, read on demand."""
 
+import logging
+import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -11,10 +13,13 @@ import numpy as np
 from msped_core.errors import InputError, MissingFileError
 from msped_core.threads import parallel_map
 from msped_eval.annotations import Annotations
-from msped_eval.datasets.images import Limits, Pair, check_sizes, combine
+from msped_eval.datasets.images import Pair, check_sizes, combine, stored_thermal
 from msped_eval.datasets.pictures import Picture
+from msped_eval.datasets.thermal_range import Limits, misfit, missing_range
 
 Step = Callable[[np.ndarray, np.ndarray | None], Pair]
+_FRAMES_TO_JUDGE_A_RANGE = 24
+_log = logging.getLogger("msped")
 
 
 class Entry(NamedTuple):
@@ -60,10 +65,11 @@ class Frame:
 
         In a set that is only thermal, the thermal image also stands for the colour one.
         """
-        if self._entry.missing:
-            raise MissingFileError(self._entry.missing)
-        pair = combine(self._entry.visible, self._entry.thermal, self.dataset.thermal_range)
-        for step in self.dataset.steps:
+        entry, dataset = self._entry, self.dataset
+        if entry.missing:
+            raise MissingFileError(entry.missing)
+        pair = combine(entry.visible, entry.thermal, dataset.thermal_range, dataset.resize_thermal)
+        for step in dataset.steps:
             pair = step(*pair)
         return pair
 
@@ -86,8 +92,8 @@ class Frame:
 class Dataset(Sequence[Frame]):
     """One `split` of a data set of some `kind`, such as ``kaist`` or ``msrs``.
 
-    `thermal_range` gives the stored thermal values that become 0 and 255, and `steps` change each
-    pair after it is read. `training_protocol` names the rules for which persons to train on.
+    `thermal_range` and `resize_thermal` are those of `read_pair`, and `steps` change each pair
+    after it is read. `training_protocol` names the rules for which persons to train on.
     """
 
     kind: str
@@ -96,6 +102,7 @@ class Dataset(Sequence[Frame]):
     read_labels: Callable[[], Annotations] | None = None
     training_protocol: str = "thesis-train"
     thermal_range: Limits | None = None
+    resize_thermal: bool = False
     steps: tuple[Step, ...] = ()
 
     def __len__(self) -> int:
@@ -133,17 +140,29 @@ class Dataset(Sequence[Frame]):
         return replace(self, steps=(*self.steps, step))
 
     def check_images(self) -> None:
-        """Name a missing partner, a label for no image, or a pair of two sizes."""
+        """Name a missing partner, a label for no image, a pair of two sizes, or an unfit range."""
         if missing := [entry.missing for entry in self.entries if entry.missing]:
             raise MissingFileError(f"{missing[0]} Frames with such a gap: {len(missing):,}.")
         with suppress(InputError):  # Labels for no image raise; other faults can wait for scoring.
             _ = self.annotations
 
         def check(entry: Entry) -> None:
-            if entry.visible and entry.thermal:
+            if entry.visible and entry.thermal and not self.resize_thermal:
                 check_sizes(
                     entry.visible, entry.visible.size(), entry.thermal, entry.thermal.size()
                 )
 
         for _ in parallel_map(check, self.entries):
             pass
+        self._check_thermal_range()
+
+    def _check_thermal_range(self) -> None:
+        pictures = [entry.thermal for entry in self.entries if entry.thermal]
+        if not pictures or not (self.thermal_range or stored_thermal(pictures[0]).dtype != "u1"):
+            return
+        sample = pictures[:: math.ceil(len(pictures) / _FRAMES_TO_JUDGE_A_RANGE)]
+        images = list(parallel_map(stored_thermal, sample))
+        if not self.thermal_range:
+            raise missing_range(sample[0], images)
+        if warning := misfit(self.thermal_range, images):
+            _log.warning(warning)

@@ -13,10 +13,10 @@ from msped_eval.annotations import Annotations
 from msped_eval.datasets.citypersons import CityPersons
 from msped_eval.datasets.cvc09 import Cvc09
 from msped_eval.datasets.dataset import Dataset, Entry
-from msped_eval.datasets.images import Limits
 from msped_eval.datasets.layout import Layout
 from msped_eval.datasets.osu import Osu
 from msped_eval.datasets.own import OwnData, holds_yolo
+from msped_eval.datasets.thermal_range import Limits
 from msped_eval.datasets.tokyo import Msrs, Tokyo
 from msped_eval.datasets.tree import Tree
 from msped_eval.datasets.video_sets import Caltech, Kaist
@@ -34,6 +34,7 @@ def open_dataset(
     annotations: StrPath | None = None,
     *,
     thermal_range: Limits | None = None,
+    resize_thermal: bool = False,
     data: StrPath | None = None,
 ) -> Dataset:
     """Open a download of any known kind, or a folder of your own, as a sequence of frames.
@@ -41,16 +42,20 @@ def open_dataset(
     `split` is one of the set's splits or a list file, and by default the test split. `annotations`
     replace the set's own labels: anything that `load_annotations` reads, or for Tokyo and MSRS
     ``masks`` or ``boxes``. If they cover only part of a training split, that part is taken.
+    `thermal_range` and `resize_thermal` are those of `read_pair`.
     """
     dataset = _open(recognise(root), split, annotations, data)
-    return replace(dataset, thermal_range=thermal_range) if thermal_range else dataset
+    return replace(dataset, thermal_range=thermal_range, resize_thermal=resize_thermal)
 
 
 def open_training_set(
     root: StrPath, split: StrPath | None = None, annotations: StrPath | None = None, **options: Any
 ) -> Dataset:
     """`open_dataset`, but by default the training split, or all frames of a set with no splits."""
-    split = split or ("all" if recognise(root).splits() == ["all"] else "train")
+    if not split and recognise(root).splits() == ["all"]:
+        _log.info("Training on all frames. --split train would keep a third for --split test.")
+        split = "all"
+    split = split or "train"
     return open_dataset(root, split, annotations, **options)
 
 
@@ -64,10 +69,12 @@ def open_splits(
     ]
 
 
-def find_dataset(root: StrPath, split: StrPath | None) -> Dataset | None:
-    """The data set in a folder, or None if the folder is one of label files."""
+def find_dataset(
+    root: StrPath, split: StrPath | None, paths: list[str] | None = None
+) -> Dataset | None:
+    """The data set in a folder, or None if the folder is one of label files; see `Tree`."""
     children = [child.name.lower() for child in Path(root).iterdir()]
-    tree = Tree(Path(root))
+    tree = Tree(Path(root), paths)
     has_folders = any(name.startswith(("imagesets", "annotations")) for name in children)
     if not (has_folders or tree.images or tree.ending(".seq")):
         return None

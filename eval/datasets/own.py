@@ -27,7 +27,10 @@ _PERSONS = {"person", "pedestrian"}
 
 
 class OwnData(Layout):
-    """Splits are ``all``, and those of train, val and test that exist as a folder or as a list."""
+    """Splits are ``all``, and those of train, val and test that exist as a folder or as a list.
+
+    If none does, ``test`` is the last third by name, so that frames of one scene stay together.
+    """
 
     kind = "own"
     classes: Sequence[str] = ("person",)
@@ -43,6 +46,9 @@ class OwnData(Layout):
         if split in self.lists:
             file = self.tree[self.lists[split]]
             return self.listed(read_list(file.read(), file.location))
+        if split in ("train", "test") and self.splits() == ["all"]:
+            cut = len(self.names) - len(self.names) // 3
+            return list(map(self.entry, self.names[:cut] if split == "train" else self.names[cut:]))
         if split not in self.splits():
             return None
         return [self.entry(n) for n in self.names if split == "all" or split in n.split("/")[:-1]]

@@ -9,17 +9,24 @@ from msped_eval.datasets.dataset import Dataset, Entry
 from msped_eval.datasets.naming import frame_key, spectrum_of
 from msped_eval.datasets.pictures import CompressedVideo, ImageFile, Picture, Video, VideoFrame
 from msped_eval.datasets.seq import Seq
+from msped_eval.datasets.thermal_range import Limits
 from msped_eval.datasets.tree import IMAGE_SUFFIXES, File, Tree
 from msped_eval.frames import frame_name, in_file_order, parse_frame, parse_video, video_frame
 
 Pictures = dict[str, Picture]
 
 
-def open_pairs(visible: StrPath, thermal: StrPath | None = None) -> Dataset:
+def open_pairs(
+    visible: StrPath,
+    thermal: StrPath | None = None,
+    *,
+    thermal_range: Limits | None = None,
+    resize_thermal: bool = False,
+) -> Dataset:
     """Frames without labels: from one pair of images, two videos, or two folders.
 
     In folders, images are paired by name. Extensions may differ, and so may endings such as
-    ``_visible`` and ``_lwir``.
+    ``_visible`` and ``_lwir``. `thermal_range` and `resize_thermal` are those of `read_pair`.
     """
     paths = [Path(path) for path in (visible, thermal) if path]
     for path in paths:
@@ -32,7 +39,9 @@ def open_pairs(visible: StrPath, thermal: StrPath | None = None) -> Dataset:
     if len(kinds) > 1:
         raise InputError(f"{visible} and {thermal} must both be images, folders or videos.")
     read = {"folder": _folders, "image": _images, "video": _videos}[kinds.pop()]
-    return Dataset("pairs", "all", read(paths))
+    return Dataset(
+        "pairs", "all", read(paths), thermal_range=thermal_range, resize_thermal=resize_thermal
+    )
 
 
 def by_key(tree: Tree, paths: Iterable[str]) -> Pictures:

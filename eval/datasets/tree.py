@@ -38,17 +38,17 @@ class File(NamedTuple):
 class Tree:
     """The files below `root`, by relative path. An archive's files stand in a folder of its name.
 
-    A zip or plain tar file is read in place. A compressed tar file has to be read into memory.
+    A zip or plain tar file is read in place. `paths` spare the `walk`, if it has been done.
     """
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, paths: list[str] | None = None) -> None:
         if not root.exists():
             raise MissingFileError(f"{root}: no such file or folder. Check the path.")
         self.root, self._folder = root, os.fspath(root if root.is_dir() else root.parent)
         self.paths: list[str] = []
         self._by_extension: dict[str, list[str]] = defaultdict(list)
         self._packed: dict[str, File] = {}
-        self._add(walk(root) if root.is_dir() else [root.name])
+        self._add((paths or walk(root)) if root.is_dir() else [root.name])
         for archive in self.ending(*_ARCHIVES):
             if archive.count("/") <= _DEEPEST_ARCHIVE and not _is_extracted(archive, self.paths):
                 self._packed |= _contents(archive, os.path.join(self._folder, archive))
@@ -103,12 +103,16 @@ def _contents(path: str, location: str) -> dict[str, File]:
                 openers = {e.name: partial(_open_in_tar, location, e) for e in tar if e.isfile()}
         else:
             members = tar_members(Path(location), location)
-            openers = {member.path: partial(io.BytesIO, member.read()) for member in members}
+            openers = {member.path: partial(_open_member, member) for member in members}
     return {
         f"{path}/{name.removeprefix('./')}": File(f"{location}/{name}", location, opener)
         for name, opener in openers.items()
         if not any(map(is_hidden, name.split("/")))
     }
+
+
+def _open_member(member: Member) -> IO[bytes]:
+    return io.BytesIO(member.read())
 
 
 class _Slice(io.RawIOBase):

@@ -75,7 +75,7 @@ def test_sixteen_bits_are_never_cut_silently(run, refused):
         "--thermal",
         save("t.png", thermal * np.uint16(20) + 224),
     )
-    assert "--thermal-range 624 2624" in refused(*DETECT, *pair, "-o", "a.txt")
+    assert "--thermal-range 600 2700" in refused(*DETECT, *pair, "-o", "a.txt")
     assert not Path("a.txt").exists()
     run(*DETECT, *pair, "-o", "a.txt", "--thermal-range", "224", "5324")
     assert len(load_detections("a.txt").boxes) == 1
