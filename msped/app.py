@@ -1,7 +1,9 @@
 """The ``msped`` program: its commands, its log and its exit status."""
 
 import logging
+import os
 import sys
+import warnings
 from typing import Annotated
 
 import typer
@@ -65,6 +67,9 @@ def main(arguments: list[str] | None = None) -> None:
     log = logging.getLogger("msped")
     log.handlers, log.propagate = [_Notices()], False
     log.setLevel(logging.INFO)
+    # A damaged image gets our one message, without the remarks of the libraries that tried it.
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
+    warnings.filterwarnings("ignore", module="PIL")
     try:
         with shown():
             app(arguments, prog_name="msped")

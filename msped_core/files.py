@@ -1,15 +1,13 @@
-"""Reading text, and writing so that a reader never sees half a result."""
+"""Reads and writes whole files: text, JSON, arrays and figures. Every write is atomic."""
 
 import json
 import os
-import shutil
-import tempfile
 import zipfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from msped_core.drafts import atomic
 from msped_core.errors import InputError
 
 StrPath = str | os.PathLike[str]
@@ -33,36 +31,17 @@ def refuse_lfs_pointer(data: bytes, name: StrPath) -> None:
 
 def parse_json(data: bytes, name: StrPath) -> Any:
     """The contents of the JSON file called `name`."""
+    text = decode(data, name)
     try:
-        return json.loads(decode(data, name))
+        return json.loads(text)
     except json.JSONDecodeError as error:
         raise InputError(
             f"{name}, line {error.lineno}: not valid JSON ({error.msg}). Is the file complete?"
         ) from None
+    except ValueError as error:  # A number with thousands of digits.
+        raise InputError(f"{name}: not valid JSON ({error}).") from None
     except RecursionError:
         raise InputError(f"{name}: this JSON is nested too deeply to be read.") from None
-
-
-@contextmanager
-def atomic(path: StrPath) -> Iterator[Path]:
-    """Give a path to write a file or a folder to, and move it to `path` if all goes well.
-
-    A folder replaces the folder at `path` with all that it holds.
-    """
-    target = Path(path).resolve()
-    if target.is_char_device() or target.is_fifo():  # Such as /dev/null: never to be replaced.
-        yield target
-        return
-    target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix=".msped-", dir=target.parent))
-    try:
-        draft = scratch / target.name
-        yield draft
-        if draft.is_dir() and target.is_dir():
-            target.rename(scratch / f"{target.name}.old")
-        draft.replace(target)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def write_atomically(path: StrPath, content: bytes | str) -> None:

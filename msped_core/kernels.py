@@ -6,6 +6,7 @@ import logging
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial, wraps
 from types import FunctionType
 from typing import Any
@@ -44,12 +45,16 @@ def _wrap(function: FunctionType, fused: bool) -> Any:
     for helper in helpers:
         if isinstance(helper, FunctionType):
             _register(helper)
-    # numba's cache watches only the kernel's own file, so the helpers' files join the cache's name.
-    modules = [sys.modules[name] for name in sorted({helper.__module__ for helper in helpers})]
+    # The sources join the cache's name. numba watches only the kernel's own file, and after an
+    # interrupted save its index can point to the code of an older version.
+    modules = [sys.modules[name] for name in sorted({f.__module__ for f in (function, *helpers)})]
     digest = hashlib.sha256("".join(map(inspect.getsource, modules)).encode()).hexdigest()
     function.__qualname__ += f"_{digest[:8]}"
     flags = {"contract"} if fused else False
-    return numba.njit(function, cache=True, nogil=True, error_model="numpy", fastmath=flags)
+    compiled = numba.njit(function, nogil=True, error_model="numpy", fastmath=flags)
+    with suppress(RuntimeError):  # No folder can be written, not even the user's cache.
+        compiled.enable_caching()
+    return compiled
 
 
 def _helpers(function: FunctionType) -> list[Any]:

@@ -2,26 +2,11 @@ import multiprocessing
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 import msped_core
-from msped_core.files import atomic, write_atomically
 from msped_core.threads import parallel_map, submit
-
-
-def test_a_failed_write_keeps_the_old_file():
-    write_atomically("out/result.txt", "old")
-
-    def fail_halfway():
-        with atomic("out/result.txt") as draft:
-            draft.write_text("half")
-            raise OSError("disk full")
-
-    with pytest.raises(OSError, match="disk full"):
-        fail_halfway()
-    assert {path.name: path.read_text() for path in Path("out").iterdir()} == {"result.txt": "old"}
 
 
 @pytest.mark.parametrize("threads", [1, 2, 5])
@@ -46,22 +31,32 @@ def test_a_forked_child_gets_threads_of_its_own():
     assert child.exitcode == 3
 
 
+PROGRAM = """
+import logging; logging.basicConfig(level="INFO")
+from helper import step
+from msped_core.kernels import kernel
+@kernel
+def twice(x): return step(step(x))
+print(twice(0))
+"""
+
+
+def start():
+    done = subprocess.run([sys.executable, "-B", "program.py"], capture_output=True, text=True)
+    return done.stdout.strip(), "Compiling" in done.stderr
+
+
 def test_a_kernel_compiles_once_and_again_when_its_helper_changes(write):
-    write(
-        "program.py",
-        "import logging; logging.basicConfig(level='INFO')\n"
-        "from helper import step\n"
-        "from msped_core.kernels import kernel\n"
-        "@kernel\n"
-        "def twice(x): return step(step(x))\n"
-        "print(twice(0))\n",
-    )
-
-    def start():
-        done = subprocess.run([sys.executable, "-B", "program.py"], capture_output=True, text=True)
-        return done.stdout.strip(), "Compiling" in done.stderr
-
+    write("program.py", PROGRAM)
     write("helper.py", "def step(x): return x + 1\n")
     assert [start(), start()] == [("2", True), ("2", False)]
     write("helper.py", "def step(x): return x + 5\n")
     assert start() == ("10", True)
+
+
+def test_kernels_run_where_no_folder_can_be_written(write, monkeypatch):
+    write("program.py", PROGRAM)
+    write("helper.py", "def step(x): return x + 1\n")
+    for blocked in ("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"):
+        monkeypatch.setenv(blocked, str(write("__pycache__", "a file, not a folder").resolve()))
+    assert start() == ("2", True)
