@@ -1,50 +1,62 @@
-"""Times msped beside its peers: ``MSPED_DATA=... python benchmarks``. See docs/speed.rst."""
+"""Times every feature of msped: ``MSPED_DATA=... python benchmarks``. See docs/speed.rst."""
 
 import argparse
 import os
 import sys
-from pathlib import Path
+from concurrent.futures import ProcessPoolExecutor
+from importlib import import_module
+from multiprocessing import get_context
 
-# Where these are set they slow BLAS, for us and the peers alike. NumPy reads them on import.
+import report
+from jobs import FEATURES
+from timing import measure
+
+PARTS = [
+    *("scoring", "analysis", "datasets", "detection", "training", "nets", "net_tools"),
+    *("rpn_detection", "rpn_training", "reproduction", "full_size"),
+]
+PEER_COMMANDS = {
+    "toolbox": "is given MODEL VISIBLE THERMAL, and prints the seconds in the toolbox's kernels",
+    "toolbox-training": "is given deep, shallow or msrs, and prints the toolbox's seconds",
+    "mlpd": "is given ANNOTATIONS DETECTIONS, and prints the seconds that MLPD's script took",
+}
+
+parser = argparse.ArgumentParser(prog="python benchmarks", description=__doc__)
+parser.add_argument(
+    "chosen", nargs="*", metavar="PART[.FEATURE]", help=f"of {', '.join(PARTS)}; by default all"
+)
+parser.add_argument("--tiny", action="store_true", help="only the first size of each feature")
+for peer, contract in PEER_COMMANDS.items():
+    parser.add_argument(f"--{peer}", metavar="COMMAND", help=contract)
+options = parser.parse_args()
+if not os.environ.get("MSPED_DATA"):
+    parser.error("set MSPED_DATA to the reference data")
+os.environ["MSPED_DATA"] = os.path.abspath(os.environ["MSPED_DATA"])
+# Where these are set they slow BLAS, for us and the peers alike.
 for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
     os.environ.pop(variable, None)
 
-PARTS = [
-    "scoring",
-    "analysis",
-    "detection",
-    "training",
-    "nets",
-    "rpn_detection",
-    "rpn_training",
-    "datasets",
-    "reproduction",
+for part in PARTS:
+    import_module(part)
+names = [
+    name
+    for part in options.chosen or PARTS
+    for name in FEATURES
+    if f"{name}.".startswith(f"{part}.")
 ]
+if not names:
+    parser.error(f"choose from {', '.join(FEATURES)}")
 
-parser = argparse.ArgumentParser(prog="python benchmarks", description=__doc__)
-parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all")
-parser.add_argument(
-    "--toolbox",
-    metavar="COMMAND",
-    help="is given MODEL VISIBLE THERMAL, and prints the seconds in the toolbox's kernels",
-)
-parser.add_argument(
-    "--toolbox-training",
-    metavar="COMMAND",
-    help="is given deep, shallow or msrs, and prints the toolbox's seconds; see training.py",
-)
-parser.add_argument(
-    "--mlpd",
-    metavar="COMMAND",
-    help="is given ANNOTATIONS DETECTIONS, and prints the seconds that MLPD's script took",
-)
-options = parser.parse_args()
-if not os.environ.get("MSPED_DATA") or not set(options.parts) <= set(PARTS):
-    parser.error(f"set MSPED_DATA to the reference data, and choose from {', '.join(PARTS)}")
-
-met = [
-    row
-    for part in options.parts or PARTS
-    for row in __import__(part).run(Path(os.environ["MSPED_DATA"]), options)
-]
-sys.exit(0 if all(met) else 1)
+missed = []
+report.print_headings()
+for name in names:
+    feature, sizes = FEATURES[name]
+    smaller = None
+    for size in sizes[:1] if options.tiny else sizes:
+        # A process of its own, so that each row's memory is its own.
+        with ProcessPoolExecutor(1, get_context("spawn")) as process:
+            row = process.submit(measure, feature, size, vars(options)).result()
+        missed += report.print_row(row, smaller)
+        smaller = row
+print(*(missed or ["Every target is met."]), sep="\n")
+sys.exit(bool(missed))

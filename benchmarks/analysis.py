@@ -1,57 +1,82 @@
-"""Intervals, comparisons, diagnoses, the leaderboard and regression checks."""
+"""Intervals, comparisons, diagnoses, plots, the leaderboard and regression checks."""
 
-import tempfile
 from pathlib import Path
 
-import numpy as np
-from timing import command_seconds, plain, seconds, within
+from inputs import result_files
+from jobs import Job, reference, sizes
 
 import msped_eval
 
-LABELS = "kaist-test-improved"
+FRAMES = 40, 2252, 22_520
+KAIST = "kaist-test-improved"
 LARGEST = "acf-t-thog", "halfway-fusion"  # The two published files with the most detections.
 
 
-def run(data, options):
-    labels = msped_eval.load_annotations(LABELS)
-    detections = [msped_eval.load_detections(name) for name in LARGEST]
-    results = [msped_eval.evaluate(each, labels) for each in detections]
-    against = "--annotations", LABELS
+def _score(file):
+    return msped_eval.evaluate(file, "labels.json", "plain")
 
-    yield within(
-        "compare, 1,000 resamples of KAIST", seconds(lambda: msped_eval.compare(*results)), 5
+
+def _job(work, frames, call, command):
+    return Job(work, f"{frames:,} frames", call, command, frames)
+
+
+@sizes(*FRAMES)
+def interval(frames):
+    command = "evaluate", "a.txt", "--interval", *result_files(frames, "a.txt")
+    return _job("Interval", frames, lambda: msped_eval.interval(_score("a.txt")), command)
+
+
+@sizes(*FRAMES)
+def compare(frames):
+    files = "a.txt", "b.txt"
+    command = "compare", *files, *result_files(frames, *files)
+    return _job("Compare", frames, lambda: msped_eval.compare(*map(_score, files)), command)
+
+
+@sizes(LARGEST)
+def compare_published(names):
+    command = "compare", *names, "--annotations", KAIST
+    return Job("Compare on KAIST, three subsets", "323,649 boxes", None, command, command_limit=5)
+
+
+@sizes(*FRAMES)
+def diagnose(frames):
+    def call():
+        return msped_eval.diagnose("a.txt", "labels.json", "plain").summary()
+
+    return _job("Diagnose", frames, call, ["diagnose", "a.txt", *result_files(frames, "a.txt")])
+
+
+@sizes(LARGEST[0])
+def gallery(name):
+    images, file = reference("rgbt/kaist"), "out/worst.png"
+
+    def call():
+        diagnosis = msped_eval.diagnose(name, KAIST)
+        msped_eval.draw_gallery(diagnosis, msped_eval.open_dataset(images), file)
+
+    command = "diagnose", name, "--annotations", KAIST, "--images", images, "--gallery", file
+    return Job("Diagnose, with a gallery", "KAIST", call, command)
+
+
+@sizes(*FRAMES)
+def plot(frames):
+    file = "out/curve.pdf"
+    command = "evaluate", "a.txt", "--plot", file, *result_files(frames, "a.txt")
+    return _job("Plot as PDF", frames, lambda: msped_eval.plot([_score("a.txt")], file), command)
+
+
+@sizes(*FRAMES)
+def check(frames):
+    result_files(frames, "a.txt")
+    Path("baseline.toml").write_text(
+        'msped_format = 1\nannotations = "labels.json"\nprotocol = "plain"\n'
+        '[[check]]\ndetections = "a.txt"\nmr_percent = 100\n'
     )
-    whole = command_seconds("compare", *LARGEST, *against, repeats=3)
-    yield within("msped compare: all, day and night", whole, 5)
-    whole = command_seconds("evaluate", LARGEST[0], *against, "--interval", repeats=3)
-    yield within("msped evaluate --interval: all, day and night", whole, 5)
-
-    ours = seconds(lambda: msped_eval.diagnose(detections[0], labels).summary(), 5)
-    yield plain("diagnose, 239,379 detections", ours)
-    gallery = "--images", data / "rgbt/kaist", "--gallery"
-    with tempfile.TemporaryDirectory() as folder:
-        command = "diagnose", LARGEST[0], *against, *gallery, f"{folder}/worst.png"
-        yield plain("msped diagnose --gallery", command_seconds(*command, repeats=1))
-
-        checks = "".join(
-            f'[[check]]\ndetections = "{name}"\nmr_percent = 100\n' for name in LARGEST
-        )
-        baseline = Path(folder, "baseline.toml")
-        baseline.write_text(f'msped_format = 1\nannotations = "{LABELS}"\n{checks}')
-        yield plain("msped check, two files", command_seconds("check", baseline, repeats=3))
-    yield plain("msped leaderboard", command_seconds("leaderboard", repeats=3))
-
-    truth, found = _many_frames(labels, detections[0], copies=5)
-    result = msped_eval.evaluate(found, truth, "plain")
-    ours = seconds(lambda: msped_eval.interval(result), 1)
-    yield plain("interval, 11,260 frames and 1.2 million detections", ours)
-    ours = seconds(lambda: msped_eval.diagnose(found, truth, "plain").summary(), 1)
-    yield plain("diagnose, the same", ours)
+    command = "check", "baseline.toml"
+    return _job("Check a baseline", frames, lambda: msped_eval.check("baseline.toml"), command)
 
 
-def _many_frames(labels, detections, copies):
-    truth = np.split(labels.boxes, labels.image.searchsorted(range(1, len(labels.frames))))
-    return (
-        msped_eval.load_annotations(truth * copies),
-        msped_eval.load_detections(detections.per_frame() * copies),
-    )
+@sizes("KAIST")
+def leaderboard(size):
+    return Job("Leaderboard", size, msped_eval.leaderboard, ["leaderboard"])

@@ -1,66 +1,79 @@
-"""Indexing KAIST's XML labels, reading a long .seq video, and memory over many images."""
+"""Indexing and converting labels, and reading videos and images."""
 
-import os
 import struct
 import tarfile
-import tempfile
-import time
+from itertools import islice
 from pathlib import Path
 
-from timing import command_seconds, peak, plain, seconds, within
+from inputs import msrs_frames
+from jobs import Job, reference, sizes
 
 import msped_eval
-from msped_eval.datasets import open_pairs
 
-READ_ALL = """
-import sys, msped_eval
-for frame in msped_eval.open_dataset(sys.argv[1]):
-    frame.images()
-"""
+XML_FILES = 100, 9532, 95_324  # KAIST has the last.
 
 
-def run(data, options):
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ["MSPED_CACHE"] = f"{folder}/cache"
-        yield from index(data, Path(folder, "kaist"))
-        yield from video(data, Path(folder, "long.seq"))
-        yield from memory(data, Path(folder))
-        del os.environ["MSPED_CACHE"]
+def _xml_labels(count):
+    """The first of KAIST's XML files, and a list of their frames."""
+    frames = []
+    with tarfile.open(reference("formats/kaist-xml/all-annotations-and-imageSets.tar.xz")) as tar:
+        for member in islice((each for each in tar if each.name.endswith(".xml")), count):
+            (file := Path("kaist", member.name)).parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(tar.extractfile(member).read())
+            frames.append("/".join(file.with_suffix("").parts[-3:]))
+    Path("every.txt").write_text("\n".join(frames))
+    return "kaist", "every.txt"
 
 
-def index(data, root):
-    with tarfile.open(data / "formats/kaist-xml/all-annotations-and-imageSets.tar.xz") as archive:
-        archive.extractall(root, filter="data")
-    files = sorted(root.rglob("*.xml"))
-    every = root.with_name("every.txt")
-    every.write_text("\n".join("/".join(file.with_suffix("").parts[-3:]) for file in files))
-
-    def load():
-        return msped_eval.load_annotations(root, every)
-
-    started = time.perf_counter()
-    count = len(load().frames)
-    yield within(f"Index {count:,} XML files, the first time", time.perf_counter() - started, 10)
-    yield within("The same again", seconds(load, 5), 1)
-    yield plain("The whole msped data stats", command_seconds("data", "stats", root, repeats=1))
+def _index(work, count, **more):
+    root, split = _xml_labels(count)
+    command = "data", "stats", root, "--split", split
+    size = f"{count:,} XML files"
+    return Job(work, size, lambda: msped_eval.load_annotations(root, split), command, count, **more)
 
 
-def video(data, path):
-    content = bytearray((data / "formats/seq/peds30.seq").read_bytes())
-    struct.pack_into("<I", content, 572, 1800)  # The number of frames.
-    path.write_bytes(content[:1024] + content[1024:] * 60)
-    frames = open_pairs(path)
-    yield plain("Open a .seq of 1,800 frames", seconds(lambda: open_pairs(path)))
-    for position in (0, 1799):
-        yield plain(f"Read its frame {position}", seconds(frames[position].images))
+@sizes(*XML_FILES)
+def index(count):
+    return _index("Index labels", count, call_limit=10)
 
 
-def memory(data, folder):
-    for count in (100, 4000):
-        for side in ("vi", "ir"):
-            image = min((data / "rgbt/msrs/test" / side).iterdir())
-            (target := folder / f"own-{count}" / side).mkdir(parents=True)
-            for number in range(count):
-                (target / f"{number}{image.suffix}").symlink_to(image.absolute())
-        duration, gigabytes = peak("-c", READ_ALL, folder / f"own-{count}")
-        yield plain(f"Read {count:,} pairs", duration, f"{gigabytes * 1000:.0f} MB")
+@sizes(*XML_FILES)
+def index_again(count):
+    job = _index("Index them again", count, call_limit=1, keep_output=True)
+    job.call()
+    return job
+
+
+@sizes(10, 953, 9532)
+def convert_labels(count):
+    root, split = _xml_labels(count)
+
+    def call():
+        msped_eval.save_annotations(msped_eval.load_annotations(root, split), "out/bb", "bbgt")
+
+    command = "data", "convert", root, "--split", split, "--to", "bbgt", "-o", "out/bb"
+    return Job("Convert labels to bbGt", f"{count:,} XML files", call, command, count)
+
+
+@sizes(30, 1800, 18_000)
+def video(frames):
+    content = bytearray(reference("formats/seq/peds30.seq").read_bytes())
+    struct.pack_into("<I", content, 572, frames)  # The header's number of frames.
+    Path("long.seq").write_bytes(content[:1024] + content[1024:] * (frames // 30))
+
+    def call():
+        return msped_eval.open_pairs("long.seq")[frames - 1].images()
+
+    return Job("Open a .seq, read its last frame", f"{frames:,} frames", call, amount=frames)
+
+
+@sizes(2, 200, 2000)
+def histogram(count):
+    root = msrs_frames(count)
+
+    def call():
+        for frame in msped_eval.open_dataset(root, "train"):
+            frame.images()
+
+    command = "data", "histogram", root, "--split", "train", "-o", "out/histogram.json"
+    return Job("Read pairs; their histogram", f"{count:,} pairs", call, command, count)

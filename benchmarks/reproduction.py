@@ -1,28 +1,39 @@
-"""What `msped reproduce` costs beside its steps, and how good its estimate of them is."""
+"""`msped reproduce` and `msped demo`."""
 
-import tempfile
-import time
+from jobs import Job, reference, sizes
 
-from timing import command_seconds, plain
-
-from msped_eval.reproduction.study import Study
+import msped_eval
 
 CELL = "thesis-7.1/kaist-train/original"
 
 
-def run(data, options):
-    with tempfile.TemporaryDirectory() as folder:
-        start = "reproduce", "-o", folder
-        yield plain("msped reproduce --dry-run, all tables", command_seconds(*start, "--dry-run"))
-        ours = command_seconds(*start, "thesis-summary", repeats=1)
-        yield plain("msped reproduce thesis-summary, with its report", ours)
-        yield plain("msped reproduce, from published files", command_seconds(*start, repeats=1))
+@sizes("all tables")
+def dry_run(size):
+    return Job("Reproduce, dry run", size, command=["reproduce", "--dry-run", "-o", "out"])
 
-        msrs = {"kaist": data / "rgbt/msrs"}
-        study = Study(CELL, datasets=msrs, variants=["short"], store=f"{folder}/steps")
-        estimate, started = study.plan().seconds, time.perf_counter()
-        study.run(train=True)
-        ours = time.perf_counter() - started
-        yield plain("A short ACF+T+THOG cell on MSRS", ours, f"estimated {estimate:.0f} s")
-        again = CELL, f"--dataset=kaist={msrs['kaist']}", "--variant=short"
-        yield plain("The same command again", command_seconds(*start, *again, repeats=1))
+
+@sizes(["thesis-summary"], [])
+def published(tables):
+    return Job(
+        "Reproduce from published files",
+        " ".join(tables) or "all tables",
+        lambda: msped_eval.reproduce(tables).save("out"),
+        ["reproduce", *tables, "-o", "out"],
+    )
+
+
+@sizes("trained", "stored")
+def cell(state):
+    msrs = f"--dataset=kaist={reference('rgbt/msrs')}"
+    command = "reproduce", CELL, msrs, "--variant=short", "--train", "-o", "out"
+    if state == "stored":
+        datasets = {"kaist": reference("rgbt/msrs")}
+        msped_eval.reproduce(
+            CELL, datasets=datasets, variants=["short"], store="out/steps", train=True
+        )
+    return Job("A short ACF cell on MSRS", state, command=command, keep_output=state == "stored")
+
+
+@sizes("72 pairs")
+def demo(size):
+    return Job("Demo", size, command=["demo", "-o", "out"], command_limit=120)

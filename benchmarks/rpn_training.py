@@ -1,70 +1,62 @@
-"""One training step of the Conv3 Fusion RPN, against the same net written in plain PyTorch."""
-
-from itertools import pairwise
+"""Training the RPNs and their forest."""
 
 import numpy as np
-import torch
-from timing import against, seconds
-from torch import nn
-from torch.nn import functional
+from jobs import Job, Library, sizes
 
+import msped_eval
 import prototxt
-from caffe_port.solver import Solver, train_model
-from fusion_rpn.rpn_training import passes
-from fusion_rpn.starting_weights import random_backbone
-from fusion_rpn.training_settings import TrainingSettings
-from fusion_rpn.views import Views
-from msped_core import set_threads
 from msped_core.examples import Example
+from msped_eval.streets import write_streets
 
-LAYOUTS = {"plain PyTorch": torch.contiguous_format, "PyTorch, channels last": torch.channels_last}
 
-
-def run(data, options):
+def _step(height, width, channels_last=False):
     """Our step includes preparing the images and labelling the anchors; PyTorch's does not."""
-    set_threads(None)
+    from plain_pytorch import training_step
+
+    from caffe_port.solver import Solver, train_model
+    from fusion_rpn.rpn_training import passes
+    from fusion_rpn.starting_weights import random_backbone
+    from fusion_rpn.training_settings import TrainingSettings
+    from fusion_rpn.views import Views
+
     random, file = np.random.default_rng(0), prototxt.path("conv3-fusion/solver")
-    pair = random.integers(256, size=(512, 640, 3), dtype=np.uint8)
-    example = Example(lambda: (pair, pair[..., 0]), np.array([[200, 150, 41, 100, 0]], float))
+    image = random.integers(256, size=(height * 2 // 3, width * 2 // 3, 3), dtype=np.uint8)
+    example = Example(lambda: (image, image[..., 0]), np.array([[20, 5, 23, 56, 0]], float))
     views = Views([example], ["data_vis", "data_ir"], TrainingSettings(), seed=0)
     solver = Solver(file, random_backbone(train_model(file), seed=0), device="cpu")
     upcoming = passes(solver, views)
 
-    work = "Conv3 Fusion RPN training step, 768 x 960"
-    ours = seconds(lambda: solver.step(lambda: next(upcoming)), 3)
-    for peer, layout in LAYOUTS.items():
-        yield against(work, ours, peer, seconds(_plain_step(layout), 3), "measured", 2)
-
-
-def _block(*depths, pool=True):
-    layers = [nn.MaxPool2d(2, ceil_mode=True)] if pool else []
-    for inputs, outputs in pairwise(depths):
-        layers += [nn.Conv2d(inputs, outputs, 3, padding=1), nn.ReLU(inplace=True)]
-        nn.init.kaiming_normal_(layers[-2].weight)
-    return nn.Sequential(*layers)
-
-
-def _stream():
-    frozen = nn.Sequential(_block(3, 64, 64, pool=False), _block(64, 128, 128))
-    return nn.Sequential(frozen.requires_grad_(False), _block(128, 256, 256, 256))
-
-
-def _plain_step(layout):
-    nin = nn.Conv2d(512, 256, 1), nn.ReLU(inplace=True)
-    shared = nn.Sequential(*nin, _block(256, 512, 512, 512), _block(*[512] * 5))
-    net = nn.ModuleList(
-        [_stream(), _stream(), shared, nn.Conv2d(512, 18, 1), nn.Conv2d(512, 36, 1)]
-    )
-    visible, thermal, shared, scores, offsets = net.to(memory_format=layout)
-    optimiser = torch.optim.SGD(net.parameters(), 0.001, momentum=0.9, weight_decay=0.0005)
-    image = torch.randn(1, 3, 768, 960).to(memory_format=layout)
-    labels, targets = torch.randint(2, (1, 9 * 48, 60)), torch.randn(1, 36, 48, 60)
-
     def step():
-        optimiser.zero_grad()
-        features = shared(torch.cat([visible(image), thermal(image)], 1))
-        loss = functional.cross_entropy(scores(features).reshape(1, 2, -1, 60), labels)
-        (loss + functional.smooth_l1_loss(offsets(features), targets)).backward()
-        optimiser.step()
+        solver.step(lambda: next(upcoming))
 
-    return step
+    step()
+    name = "PyTorch, channels last" if channels_last else "PyTorch"
+    peer = Library(name, lambda: training_step(height, width, channels_last))
+    job = Job("Conv3 Fusion training step", f"{height} x {width}", step, amount=height * width)
+    job.peer, job.faster = peer, 2 if height == 768 else None
+    return job
+
+
+@sizes((99, 129), (243, 303), (768, 960))
+def step(size):
+    """The usual size is the last: ten times that does not fit in memory."""
+    return _step(*size)
+
+
+@sizes((768, 960))
+def step_against_channels_last(size):
+    return _step(*size, channels_last=True)
+
+
+@sizes(4, 20, 200)
+def chain(frames):
+    """Both RPNs, their fusion and the forest, a sixteenth as wide, with one step for each frame."""
+    root, recipe = write_streets("streets", frames, 0, (128, 192)), "conv3-fusion-bdf-short-narrow"
+    changes = {"max_iter": frames, "crop": 96, "scale": 1, "n_weak": 32}
+
+    def call():
+        msped_eval.train(recipe, msped_eval.open_dataset(root, "train"), "out/run", **changes)
+
+    options = [word for key, value in changes.items() for word in ("--set", f"{key}={value}")]
+    command = "train", recipe, "--dataset", root, "-o", "out/run", *options
+    return Job("Train a narrow RPN + BDF", f"{frames} pairs", call, command, frames)

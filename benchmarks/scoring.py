@@ -1,59 +1,95 @@
 """The evaluator."""
 
-import tempfile
 import warnings
 from importlib.util import find_spec
+from pathlib import Path
 
-import numpy as np
-from timing import against, command_seconds, peer_seconds, plain, seconds, within
+from inputs import labelled_frames, result_files
+from jobs import Job, Library, Program, sizes
 
 import msped_eval
 from msped_core.downloads import fetch
 
+FRAMES = 10, 2252, 22_520
 PROTOCOLS = ["devkit-reasonable", "devkit-reasonable-day", "devkit-reasonable-night"]
 
 
-def run(data, options):
-    label_file = fetch("kaist-test-improved")
-    labels = msped_eval.load_annotations(label_file)
-    detections = msped_eval.load_detections("fusion-rpn-bf")
+@sizes("fusion-rpn-bf")
+def published(name):
+    labels, file = fetch("kaist-test-improved"), Path("fusion.txt").absolute()
+    msped_eval.save_detections(msped_eval.load_detections(name), file)
 
-    def load_and_score(file):
-        loaded = msped_eval.load_detections(file), msped_eval.load_annotations(label_file)
+    def load_and_score():
+        loaded = msped_eval.load_detections(file), msped_eval.load_annotations(labels)
         return [msped_eval.evaluate(*loaded, protocol).mr for protocol in PROTOCOLS]
 
-    with tempfile.TemporaryDirectory() as folder:
-        file = f"{folder}/fusion.txt"
-        msped_eval.save_detections(detections, file)
-        peer = peer_seconds(options.mlpd, [label_file, file], 4.1)
-        ours = seconds(lambda: load_and_score(file))
-        yield against("57,063 detections: load, all, day, night", ours, "MLPD's script", *peer, 20)
-
-        result = msped_eval.evaluate(detections, labels)
-        peer = _brambox(result) if find_spec("brambox") else (0.11, "stated, not measured here")
-        ours = seconds(lambda: msped_eval.evaluate(detections, labels).mr)
-        yield against("57,063 detections: one subset, loaded", ours, "brambox", *peer, 2)
-
-        start = "evaluate", "--annotations", label_file
-        yield within("msped evaluate, 57,063 detections", command_seconds(*start, file), 1)
-
-        table = _jittered(labels.image, labels.boxes, 2_000_000)
-        np.savetxt(file, table, "%.7g", ",")
-        yield plain("msped evaluate, 2 million, unsorted", command_seconds(*start, file, repeats=1))
-
-    random = np.random.default_rng(0)
-    crowds = random.uniform((0, 0, 20, 50), (2000, 900, 60, 150), (500, 100, 4))
-    labels = msped_eval.Annotations.from_arrays(crowds)
-    table = _jittered(labels.image, labels.boxes, 500_000)
-    ours = seconds(lambda: msped_eval.evaluate(table, labels, "plain").mr, 3)
-    yield plain("500 crowds of 100 persons and 1,000 detections", ours)
+    return Job(
+        "Score KAIST: all, day and night",
+        "57,063 boxes",
+        load_and_score,
+        ["evaluate", file, "--annotations", labels],
+        peer=Program("MLPD's script", "mlpd", [labels, file], stated=4.1),
+        faster=20,
+        command_limit=1,
+    )
 
 
-def _jittered(image, boxes, count):
-    random = np.random.default_rng(1)
-    rows = random.integers(len(boxes), size=count)
-    moved = boxes[rows] * random.normal(1, 0.05, (count, 4))
-    return np.column_stack([image[rows] + 1, moved, random.random(count)])
+@sizes(10, None, 22_520)
+def loaded(frames):
+    if frames:
+        (labels, rows), protocol = labelled_frames(frames), "plain"
+        detections = msped_eval.load_detections(rows, labels=labels)
+    else:
+        labels, protocol = msped_eval.load_annotations("kaist-test-improved"), PROTOCOLS[0]
+        detections = msped_eval.load_detections("fusion-rpn-bf")
+
+    def score():
+        return msped_eval.evaluate(detections, labels, protocol)
+
+    peer = Library("brambox", lambda: _brambox(score())) if find_spec("brambox") else None
+    count = len(detections.boxes)
+    job = Job("Score one subset, loaded", f"{count:,} boxes", lambda: score().mr, amount=count)
+    job.peer, job.faster = peer, 2
+    return job
+
+
+@sizes(*FRAMES, 80_000)
+def text(frames):
+    return _from_file("Score unsorted text", frames, "boxes.txt")
+
+
+@sizes(*FRAMES, 80_000)
+def coco(frames):
+    return _from_file("Score COCO JSON", frames, "boxes.json")
+
+
+@sizes(2, 200, 2000)
+def crowds(frames):
+    return _from_file("Score crowds, 100 persons a frame", frames, "boxes.txt", 100, 1000)
+
+
+@sizes(*FRAMES)
+def conversion(frames):
+    against = result_files(frames, "boxes.txt")[:2]
+
+    def convert():
+        labels = msped_eval.load_annotations("labels.json")
+        detections = msped_eval.load_detections("boxes.txt", labels=labels)
+        msped_eval.save_detections(detections, "out/boxes.json")
+
+    command = "data", "convert", "boxes.txt", "--to", "json", "-o", "out/boxes.json", *against
+    return Job("Convert text to JSON", f"{frames * 25:,} boxes", convert, command, frames)
+
+
+def _from_file(work, frames, file, persons=2, boxes=25):
+    against = result_files(frames, file, persons=persons, boxes=boxes)
+    return Job(
+        work,
+        f"{frames * boxes:,} boxes",
+        lambda: msped_eval.evaluate(file, "labels.json", "plain").mr,
+        ["evaluate", file, *against],
+        frames,
+    )
 
 
 def _brambox(result):
@@ -71,8 +107,4 @@ def _brambox(result):
     m = result.matches
     truth = frame(m.gt_image, m.gt, ignore=m.gt_match == -1)
     found = frame(m.dt_image, m.dt, confidence=m.dt[:, 4])
-
-    def score():
-        return brambox.stat.lamr(brambox.stat.mr_fppi(found, truth, 0.5, ignore=True))
-
-    return seconds(score), f"measured; its MR {score():.2%}, ours {result.mr:.2%}"
+    return lambda: brambox.stat.lamr(brambox.stat.mr_fppi(found, truth, 0.5, ignore=True))
