@@ -6,7 +6,8 @@
 """
 
 from fusion_rpn.bdf import BdfDetector
-from fusion_rpn.bdf_training import BdfTraining, train_bdf
+from fusion_rpn.bdf_training import train_bdf
+from fusion_rpn.bdf_training_settings import BdfTraining
 from fusion_rpn.model_folder import load_detector, save_detector
 from fusion_rpn.rpn import RpnDetector
 from fusion_rpn.settings import BdfSettings, RpnSettings

@@ -24,7 +24,7 @@ class ATrous:
     """
 
     def __init__(self, net: Runner, blob: str) -> None:
-        block = _block(net.model, blob)
+        block = block_of(net.model, blob)
         self.source, self.name = block[0].bottoms[0], blob + SUFFIX
         self.depth = net.model.shapes[blob][1]
         model = Model(_definition(block, net.model.shapes[self.source]))
@@ -83,7 +83,7 @@ def _cost(area: Area) -> int:
     return (area[2] - area[0]) * (area[3] - area[1]) + _CROP_COST
 
 
-def _block(model: Model, blob: str) -> list[Layer]:
+def block_of(model: Model, blob: str) -> list[Layer]:
     """The layers from the last pooling before `blob` to `blob`."""
     block: list[Layer] = []
     needed = blob

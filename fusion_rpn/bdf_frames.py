@@ -1,116 +1,95 @@
 """The training frames of a forest: their proposals, and the deep features of those."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-import h5py
 import numpy as np
 
+from fusion_rpn.bdf_training_settings import BdfTraining
 from fusion_rpn.preprocessing import scale_of
 from fusion_rpn.proposals import survivors
 from fusion_rpn.roi_features import RoiFeatures, to_rois
 from fusion_rpn.rpn import RpnDetector
 from fusion_rpn.sample_files import shortened
+from fusion_rpn.work_files import kept
 from msped_core.errors import InputError
 from msped_core.examples import Example
-from msped_core.files import atomic
 from msped_core.progress import track
 
 _FRAMES_FOR_THRESHOLD = 5000
-
-
-class Quota(NamedTuple):
-    """`n` proposals a frame after NMS at `overlap`: in each frame, or else `averaged`."""
-
-    n: int
-    overlap: float
-    averaged: bool
-
-    @property
-    def most(self) -> int:
-        """The limit for one frame. The RPN+BF code has none on an averaged count."""
-        return 2 * self.n + 1000 if self.averaged else self.n
-
-    def threshold(self, probabilities: list[np.ndarray]) -> float:
-        """The least probability that gives frames with these `probabilities` their `n`."""
-        everything, wanted = np.concatenate(probabilities), self.n * len(probabilities)
-        return float(np.partition(everything, -wanted)[-wanted]) if len(everything) > wanted else 0
-
-
-def write_proposals(
-    path: Path,
-    rpn: RpnDetector,
-    examples: Sequence[Example],
-    quotas: tuple[Quota, Quota],
-    random: np.random.Generator,
-) -> None:
-    """Store each frame's boxes under the first of the `quotas`, and the thresholds of both."""
-    is_sampled = random.permutation(len(examples)) < _FRAMES_FOR_THRESHOLD
-    seen: list[list[np.ndarray]] = [[], []]
-    with atomic(path) as draft, h5py.File(draft, "w") as file:
-        for index, example in enumerate(track(examples, "Proposals")):
-            with _blaming(example):
-                boxes, _ = rpn.scan(*example.images())
-            kept = [survivors(boxes, q.overlap, q.most) for q in quotas]
-            file[str(index)] = kept[0]
-            for own, found in zip(seen, kept, strict=True) if is_sampled[index] else ():
-                own.append(found[:, 4].copy())
-        file["thresholds"] = [q.threshold(own) for q, own in zip(quotas, seen, strict=True)]
+_BYTES_OF_A_FEATURE = 2
 
 
 class Frames:
-    """`examples` with the boxes that `write_proposals` put into `path`.
+    """`examples` with the proposals of an `rpn`, which are found at once and kept in `work`.
 
-    The features of all boxes of the first frames are kept beside it, in up to `cache_bytes`.
+    So are the features of all boxes of the first frames, as far as they fit into ``cache_gb``.
+    `test_threshold` is the probability that gives the finished detector its number of proposals.
     """
 
     def __init__(
         self,
         examples: Sequence[Example],
         rpn: RpnDetector,
-        extractor: RoiFeatures,
-        path: Path,
-        cache_bytes: float,
+        settings: BdfTraining,
+        work: Path,
+        random: np.random.Generator,
     ) -> None:
-        self.examples, self.rpn, self.extractor, self.path = examples, rpn, extractor, path
-        with h5py.File(path, "r") as file:
-            self._least, self.test_threshold = file["thresholds"][:].tolist()
-        self._n_cached = 0
-        while self._n_cached < len(examples):
-            cache_bytes -= 2 * extractor.length * len(self.boxes(self._n_cached))
-            if cache_bytes < 0:
-                break
-            self._n_cached += 1
+        self.examples, self.rpn, self.settings, self.work = examples, rpn, settings, work
+        self.extractor = RoiFeatures(rpn.net, settings.roi_layers)
+        self._train_threshold, self.test_threshold = self._thresholds(random)
+        self._n_cached = self._frames_that_fit(settings.cache_gb * 1e9)
+        for index in range(self._n_cached, len(examples)):  # The cache may have been larger.
+            self._cache_of(index).unlink(missing_ok=True)
 
     def boxes(self, index: int) -> np.ndarray:
         """A frame's persons, with probability 1, and then its proposals."""
-        with h5py.File(self.path, "r") as file:
-            proposals = file[str(index)][:]
+        proposals = self._proposals(index)["train"]
         persons = np.pad(self.examples[index].persons, [(0, 0), (0, 1)], constant_values=1)
-        return np.vstack([persons, proposals[proposals[:, 4] >= self._least]])
+        return np.vstack([persons, proposals[proposals[:, 4] >= self._train_threshold]])
 
     def features(self, index: int, rows: np.ndarray) -> np.ndarray:
         """The float16 features of some of a frame's `boxes`."""
         if index >= self._n_cached:
-            return self._compute(index, self.boxes(index)[rows])
-        if not (cached := self.path.with_name(f"features-{index}.npy")).exists():
-            with atomic(cached) as draft:
-                np.save(draft, self._compute(index, self.boxes(index)))
-        return np.load(cached, mmap_mode="r")[rows]
+            return self._pool(index, self.boxes(index)[rows])
+        cached = kept(self._cache_of(index), lambda: {"all": self._pool(index, self.boxes(index))})
+        return cached["all"][rows]
 
-    def _compute(self, index: int, boxes: np.ndarray) -> np.ndarray:
+    def _thresholds(self, random: np.random.Generator) -> tuple[float, float]:
+        is_sampled = random.permutation(len(self.examples)) < _FRAMES_FOR_THRESHOLD
+        train, test = [], []
+        for index in track(range(len(self.examples)), "Proposals"):
+            proposals = self._proposals(index)
+            if is_sampled[index]:
+                train.append(proposals["train"][:, 4].copy())
+                test.append(proposals["test_probabilities"])
+        for_training, for_testing = self.settings.quotas
+        return for_training.threshold(train), for_testing.threshold(test)
+
+    def _proposals(self, index: int) -> dict[str, np.ndarray]:
+        def find() -> dict[str, np.ndarray]:
+            example = self.examples[index]
+            try:
+                boxes, _ = self.rpn.scan(*example.images())
+            except InputError as error:
+                raise InputError(f"Frame {example.name or index + 1}: {error}") from None
+            train, test = (survivors(boxes, q.overlap, q.most) for q in self.settings.quotas)
+            return {"train": train, "test_probabilities": test[:, 4].copy()}
+
+        return kept(self.work / f"proposals-{index}.npz", find)
+
+    def _frames_that_fit(self, room: float) -> int:
+        for index in range(len(self.examples)):
+            room -= _BYTES_OF_A_FEATURE * self.extractor.length * len(self.boxes(index))
+            if room < 0:
+                return index
+        return len(self.examples)
+
+    def _cache_of(self, index: int) -> Path:
+        return self.work / f"features-{index}.npz"
+
+    def _pool(self, index: int, boxes: np.ndarray) -> np.ndarray:
         visible, thermal = self.examples[index].images()
         maps, size = self.rpn.activations(visible, thermal, self.extractor.blobs), visible.shape[:2]
-        return shortened(
-            self.extractor(maps, to_rois(boxes, size, scale_of(size, self.rpn.settings)))
-        )
-
-
-@contextmanager
-def _blaming(example: Example) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"Frame {example.name}: {error}" if example.name else error) from None
+        rois = to_rois(boxes, size, scale_of(size, self.rpn.settings))
+        return shortened(self.extractor(maps, rois))

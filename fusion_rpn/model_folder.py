@@ -13,7 +13,7 @@ from fusion_rpn.bdf import BdfDetector
 from fusion_rpn.forest_file import read_forest, write_forest
 from fusion_rpn.rpn import RpnDetector
 from fusion_rpn.settings import BdfSettings, RpnSettings
-from msped_core.errors import InputError, MissingFileError
+from msped_core.errors import InputError, MissingFileError, check_version
 from msped_core.files import StrPath, parse_json, write_atomically
 from msped_core.settings import build, to_plain
 
@@ -86,14 +86,8 @@ def _read_index(folder: Path) -> _Index:
         raise MissingFileError(f"{folder} is no folder with a {INDEX}. Has its training finished?")
     content = parse_json(path.read_bytes(), path)
     version = content.get("msped_format") if isinstance(content, dict) else None
-    if not isinstance(version, int):
-        raise InputError(f"{path} was not written by msped: it has no msped_format.")
-    if version > FORMAT_VERSION:
-        raise InputError(f"{path} has format version {version}. Upgrade msped to read it.")
+    check_version(version, FORMAT_VERSION, path)
     try:
-        index = build(_Index, content)
-        if index.bdf:  # A misspelt name is noticed only at the top of what is built.
-            build(BdfSettings, content["bdf"])
+        return build(_Index, content)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    return index

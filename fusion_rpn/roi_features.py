@@ -7,16 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from caffe_port.layers.rcnn import pool_rois
-from fusion_rpn.a_trous import SUFFIX, ATrous
+from caffe_port.model import Model
+from fusion_rpn.a_trous import SUFFIX, ATrous, block_of
 from fusion_rpn.preprocessing import Size
-from fusion_rpn.rpn import strides
+from fusion_rpn.rpn import STREAMS, strides
 from fusion_rpn.runner import Runner
 from msped_core.boxes import to_corners
 from msped_core.errors import InputError, check_choice
 from msped_core.rounding import round_half_away
 
 GRID = (7, 7)
-_STREAMS = ("_vis", "_ir")
 
 
 class Part(NamedTuple):
@@ -34,14 +34,11 @@ class RoiFeatures:
     def __init__(self, net: Runner, layers: Sequence[str]) -> None:
         steps, shapes = strides(net.model), net.model.shapes
         self.parts = []
-        for name in layers:
-            for blob in _streams(name.removesuffix(SUFFIX), list(shapes)):
-                if len(shapes[blob]) != 4:
-                    raise InputError(f"{blob} is no feature map, and cannot be pooled.")
-                a_trous = ATrous(net, blob) if name.endswith(SUFFIX) else None
-                source = a_trous.source if a_trous else blob
-                length = shapes[blob][1] * math.prod(GRID)
-                self.parts.append(Part(source, a_trous, steps[source], length))
+        for blob, is_a_trous in pooled_blobs(net.model, layers):
+            a_trous = ATrous(net, blob) if is_a_trous else None
+            source = a_trous.source if a_trous else blob
+            length = shapes[blob][1] * math.prod(GRID)
+            self.parts.append(Part(source, a_trous, steps[source], length))
         self.blobs = list(dict.fromkeys(part.blob for part in self.parts))
         self.length = sum(part.length for part in self.parts)
 
@@ -59,6 +56,22 @@ class RoiFeatures:
         return features
 
 
+def pooled_blobs(model: Model, layers: Sequence[str]) -> list[tuple[str, bool]]:
+    """The blobs that `layers` stand for, each with whether it is taken à trous.
+
+    It refuses those that cannot be pooled, and needs no weights for that.
+    """
+    found = []
+    for name in layers:
+        for blob in _streams(name.removesuffix(SUFFIX), list(model.shapes)):
+            if len(model.shapes[blob]) != 4:
+                raise InputError(f"{blob} is no feature map, and cannot be pooled.")
+            if name.endswith(SUFFIX):
+                block_of(model, blob)
+            found.append((blob, name.endswith(SUFFIX)))
+    return found
+
+
 def to_rois(boxes: np.ndarray, size: Size, scale: float) -> np.ndarray:
     """Boxes in an image of `size` as Caffe's RoIs in the enlarged one: image 0, x1, y1, x2, y2.
 
@@ -72,7 +85,7 @@ def to_rois(boxes: np.ndarray, size: Size, scale: float) -> np.ndarray:
 
 
 def _streams(name: str, blobs: list[str]) -> list[str]:
-    if name not in blobs and set(both := [name + stream for stream in _STREAMS]) <= set(blobs):
+    if name not in blobs and set(both := [name + stream for stream in STREAMS]) <= set(blobs):
         return both
     check_choice("blob", name, blobs)
     return [name]

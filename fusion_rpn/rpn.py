@@ -23,6 +23,7 @@ from msped_core.files import StrPath
 from msped_core.settings import build
 
 PROBABILITIES, OFFSETS = OUTPUTS = "proposal_cls_prob", "proposal_bbox_pred"
+STREAMS = "_vis", "_ir"  # The endings of a fusion net's layers, up to the fusion.
 
 
 class RpnDetector:

@@ -1,15 +1,21 @@
-"""Deep features on disk, as boosting reads them: a few columns of all samples at a time."""
+"""Deep features on disk, as boosting reads them: a few columns of all samples at a time.
 
-from collections.abc import Iterable, Sequence
+A file is a zip archive of float16 tiles, and last the samples' prior scores. Each entry has a
+checksum, so no damage goes unnoticed.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
+from zipfile import ZipFile
 
-import h5py
 import numpy as np
 
-from msped_core.files import atomic
+from msped_core.drafts import atomic
 
-_CHUNK = (512, 64)
+Batch = tuple[np.ndarray, np.ndarray]  # N x F features, and N prior scores.
+_TILE_ROWS, _TILE_COLUMNS = 2048, 64
+_PRIOR = "prior"
 _LARGEST = float(np.finfo(np.float16).max)
 
 
@@ -18,53 +24,86 @@ def shortened(features: np.ndarray) -> np.ndarray:
     return features.clip(-_LARGEST, _LARGEST, out=features).astype(np.float16)
 
 
-def write_samples(path: Path, batches: Iterable[tuple[np.ndarray, np.ndarray]], length: int) -> int:
-    """Store `batches` of N x `length` features with their N prior scores, and count them."""
-    with atomic(path) as draft, h5py.File(draft, "w") as file:
-        chunk = _CHUNK[0], min(_CHUNK[1], length)
-        table = file.create_dataset(
-            "features", (0, length), "f2", maxshape=(None, length), chunks=chunk
-        )
-        waiting, priors = [np.empty((0, length), np.float16)], [np.empty(0)]
+def write_samples(path: Path, batches: Iterable[Batch], length: int) -> None:
+    """Store `batches` of samples that have `length` features each."""
+    priors: list[float] = []
 
-        def append(multiple: int) -> None:
-            rows = np.concatenate(waiting)
-            start, count = len(table), len(rows) - len(rows) % multiple
-            table.resize(start + count, axis=0)
-            table[start:], waiting[:] = rows[:count], [rows[count:].copy()]
-
+    def rows() -> Iterator[np.ndarray]:
         for features, prior in batches:
-            waiting.append(features)
-            priors.append(prior)
-            if sum(map(len, waiting)) >= chunk[0]:  # Whole chunks are written without being read.
-                append(chunk[0])
-        append(1)
-        file["prior"] = np.concatenate(priors)
-        return len(table)
+            priors.extend(prior)
+            yield from features
+
+    with atomic(path) as draft, ZipFile(draft, "w") as archive:
+        for number, band in enumerate(_bands(rows(), length)):
+            for left in range(0, length, _TILE_COLUMNS):
+                tile = band[:, left : left + _TILE_COLUMNS]
+                archive.writestr(f"{number * _TILE_ROWS},{left}", tile.tobytes())
+        archive.writestr(_PRIOR, np.array(priors, float).tobytes())
 
 
 def count_samples(path: Path) -> int:
     """The number of samples in a file."""
-    with h5py.File(path, "r") as file:
-        return len(file["prior"])
+    with ZipFile(path) as archive:
+        return len(_prior(archive))
+
+
+def is_sound(path: Path) -> bool:
+    """Whether the file is there, whole and undamaged. This reads all of it."""
+    try:
+        with ZipFile(path) as archive:
+            return _PRIOR in archive.namelist() and archive.testzip() is None
+    except Exception:  # zipfile reports damage with many types.
+        return False
 
 
 class StoredSamples:
     """The samples of several files, one after the other, or the `chosen` ones among them."""
 
-    def __init__(self, paths: Sequence[Path], chosen: np.ndarray | slice = slice(None)) -> None:
-        self._files, self._chosen = [h5py.File(path, "r") for path in paths], chosen
-        self._tables = [file["features"] for file in self._files]
-        self.prior = np.concatenate([file["prior"][:] for file in self._files])[chosen]
-        self.shape = len(self.prior), self._tables[0].shape[1]
+    def __init__(
+        self, paths: Sequence[Path], length: int, chosen: np.ndarray | slice = slice(None)
+    ) -> None:
+        self._archives, self._chosen = [ZipFile(path) for path in paths], chosen
+        priors = [_prior(archive) for archive in self._archives]
+        self._bands = [
+            (archive, top)
+            for archive, prior in zip(self._archives, priors, strict=True)
+            for top in range(0, len(prior), _TILE_ROWS)
+        ]
+        self.prior = np.concatenate(priors)[chosen]
+        self.shape = len(self.prior), length
 
-    def __getitem__(self, index: Any) -> np.ndarray:
+    def __getitem__(self, index: tuple[slice, slice]) -> np.ndarray:
         rows, columns = index
-        return np.concatenate([table[:, columns] for table in self._tables])[self._chosen][rows]
+        start, stop, _ = columns.indices(self.shape[1])
+        first = start - start % _TILE_COLUMNS
+        strips = [self._strip(left) for left in range(first, stop, _TILE_COLUMNS)]
+        return np.hstack(strips)[rows, start - first : stop - first]
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *error: object) -> None:
-        for file in self._files:
-            file.close()
+        for archive in self._archives:
+            archive.close()
+
+    def _strip(self, left: int) -> np.ndarray:
+        """The chosen rows of all tiles that start at the column `left`."""
+        tiles = b"".join(archive.read(f"{top},{left}") for archive, top in self._bands)
+        width = min(_TILE_COLUMNS, self.shape[1] - left)
+        return np.frombuffer(tiles, np.float16).reshape(-1, width)[self._chosen]
+
+
+def _prior(archive: ZipFile) -> np.ndarray:
+    return np.frombuffer(archive.read(_PRIOR))
+
+
+def _bands(rows: Iterator[np.ndarray], length: int) -> Iterator[np.ndarray]:
+    """The `rows`, as many at a time as a tile is high. Each band overwrites the one before."""
+    band, count = np.empty((_TILE_ROWS, length), np.float16), 0
+    for row in rows:
+        band[count], count = row, count + 1
+        if count == _TILE_ROWS:
+            yield band
+            count = 0
+    if count:
+        yield band[:count]

@@ -6,7 +6,7 @@ from msped_core.errors import InputError, check_choice
 from msped_core.settings import check_range
 
 SPECTRA = "visible", "thermal"
-MOST_BOXES, MOST_PROPOSALS = 10**6, 10**4
+MAX_BOXES, MAX_PROPOSALS, MAX_ANCHORS, MAX_ROI_LAYERS = 10**6, 10**4, 256, 32
 
 
 @dataclass(frozen=True)
@@ -45,9 +45,9 @@ class RpnSettings:
 
     def __post_init__(self) -> None:
         check_choice("spectrum", self.spectrum, SPECTRA)
-        if not self.anchor_heights:
-            raise InputError("anchor_heights needs at least one height.")
-        pixels, boxes = (1, 2**14), (1, MOST_BOXES)
+        if not 1 <= len(self.anchor_heights) <= MAX_ANCHORS:
+            raise InputError(f"anchor_heights needs from 1 to {MAX_ANCHORS} heights.")
+        pixels, boxes = (1, 2**14), (1, MAX_BOXES)
         check_range(self, mean=(0, 255), scale=(0.01, 16), short_side=(0, 2**14), max_side=pixels)
         check_range(self, anchor_heights=pixels, anchor_ratio=(0.01, 100), nms_overlap=(0, 1))
         check_range(self, min_width=(0, 2**14), min_height=(0, 2**14), pre_nms_top=boxes, top=boxes)
@@ -77,7 +77,7 @@ class BdfSettings:
     nms_overlap: float = 0.5
 
     def __post_init__(self) -> None:
-        if not self.roi_layers:
-            raise InputError("roi_layers needs at least one blob, such as conv3_3.")
+        if not 1 <= len(self.roi_layers) <= MAX_ROI_LAYERS:
+            raise InputError(f"roi_layers needs from 1 to {MAX_ROI_LAYERS} blobs, such as conv3_3.")
         check_range(self, proposal_overlap=(0, 1), min_probability=(0, 1), nms_overlap=(0, 1))
-        check_range(self, max_proposals=(1, MOST_PROPOSALS))
+        check_range(self, max_proposals=(1, MAX_PROPOSALS))

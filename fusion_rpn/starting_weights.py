@@ -5,16 +5,15 @@ import numpy as np
 from caffe_port.caffemodel import Weights
 from caffe_port.model import Model
 from fusion_rpn.labelling import Normalisation
-from fusion_rpn.rpn import OFFSETS
+from fusion_rpn.rpn import OFFSETS, STREAMS
 
-_STREAMS = "_vis", "_ir"
 _PIXEL_DEVIATION = 64
 
 
 def in_streams(model: Model, backbone: Weights, visible: Weights, thermal: Weights) -> Weights:
     """Each stream of `model` from its own RPN, and all that those lack from the `backbone`."""
     offered = dict(backbone)
-    for ending, own in zip(_STREAMS, (visible, thermal), strict=True):
+    for ending, own in zip(STREAMS, (visible, thermal), strict=True):
         offered |= {name + ending: blobs for name, blobs in (backbone | own).items()}
     return {layer.name: offered[layer.name] for layer in model.layers if layer.name in offered}
 

@@ -11,7 +11,7 @@ import caffe_port
 import fusion_rpn
 from fusion_rpn import BdfTraining
 from fusion_rpn.a_trous import ATrous, merged
-from fusion_rpn.bdf_frames import Quota
+from fusion_rpn.bdf_training_settings import Quota
 from fusion_rpn.preprocessing import net_inputs
 from fusion_rpn.proposals import survivors
 from fusion_rpn.roi_features import RoiFeatures, to_rois
@@ -170,14 +170,14 @@ def test_a_forest_in_the_original_codes_file_loads(tmp_path):
 @given(seeds)
 def test_stored_samples_read_back(tmp_path_factory, seed):
     random, folder = np.random.default_rng(seed), tmp_path_factory.mktemp("samples")
-    features, prior = shortened(random.normal(0, 5e4, (1400, 70))), random.random(1400)
-    cuts = np.sort(random.integers(1401, size=5))
+    features, prior = shortened(random.normal(0, 5e4, (5000, 70))), random.random(5000)
+    cuts = np.sort(random.integers(5001, size=5))
     batches = list(zip(np.split(features, cuts), np.split(prior, cuts), strict=True))
     paths = [folder / name for name in "abc"]
     for path, own in zip(paths, (batches[:3], [], batches[3:]), strict=True):
         write_samples(path, own, 70)
-    chosen = np.flatnonzero(random.random(1400) < 0.5)
-    with StoredSamples(paths, chosen) as samples:
+    chosen = np.flatnonzero(random.random(5000) < 0.5)
+    with StoredSamples(paths, 70, chosen) as samples:
         assert np.isfinite(features).all()
         assert samples.shape == (len(chosen), 70)
         assert_array_equal(samples[:, 60:], features[chosen, 60:])

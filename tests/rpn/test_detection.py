@@ -197,7 +197,7 @@ def test_a_saved_detector_gives_the_same_boxes(tmp_path):
     ("edit", "message"),
     [
         (lambda index: index | {"msped_format": 2}, "format version 2"),
-        (lambda index: [], "not written by msped"),
+        (lambda index: [], "has no format version"),
         (lambda index: index | {"rpn": {"scael": 1}}, "model.json: .*Did you mean scale"),
         (lambda index: index | {"bdf": {"piror": False}}, "Did you mean prior"),
         (lambda index: index | {"bdf": {"roi_layers": ["conv3_3"]}}, "needs 3,136 features"),
