@@ -1,5 +1,7 @@
 """Finds the labelled frame of each detection."""
 
+import re
+from dataclasses import replace
 from itertools import compress
 
 import numpy as np
@@ -7,11 +9,13 @@ import numpy as np
 from msped_core.errors import InputError
 from msped_eval.annotations import Annotations
 from msped_eval.detections import Detections
-from msped_eval.frames import parse_frame
-from msped_eval.miscounting import check_numbering, ends_early
+from msped_eval.frames import benchmark_of, parse_frame
+from msped_eval.miscounting import check_numbering, ends_early, remedy
 
 # With fewer frames than this, the last frame number says too little about what a file covers.
 _ENOUGH_TO_TELL = 100
+# As converters rename a video's frames: set06V000I00019, set06_V000_I00019_rgb and the like.
+_RENAMED = re.compile(r"set(\d\d)\D?v(\d{3})\D{0,12}?i(\d{5})(?!\d)", re.IGNORECASE)
 
 
 def align(
@@ -19,11 +23,11 @@ def align(
 ) -> tuple[np.ndarray, list[str]]:
     """Each detection's place among the frames marked in `scored`, or -1; and notes for the user."""
     if detections.keyed_by in ("name", "row"):
-        image, notes = _by_name(detections, labels, scored)
+        image, notes = _by_name(_as_labelled(detections, labels), labels, scored)
     elif detections.record and _names_agree(detections, labels):
         _check_record(detections, labels, scored)
         image, notes = _by_name(detections, labels, scored)
-    elif detections.keyed_by == "id" and labels.image_ids is not None:
+    elif detections.keyed_by == "id" and _has_own_ids(labels):
         image, notes = _by_id(detections, labels), []
     else:
         image, notes = _by_position(detections, labels, scored)
@@ -40,6 +44,29 @@ def on_frames(detections: Detections, labels: Annotations) -> tuple[Detections, 
     return Detections(
         image[kept], detections.boxes[kept], detections.name, "name", labels.frames
     ), notes
+
+
+def _has_own_ids(labels: Annotations) -> bool:
+    """A benchmark's usual ids are positions, and get the same checks as any position."""
+    are_positions = labels.image_ids == tuple(range(len(labels.frames)))
+    return labels.image_ids is not None and not (are_positions and benchmark_of(labels.frames))
+
+
+def _as_labelled(detections: Detections, labels: Annotations) -> Detections:
+    """The detections with their frames called as in the labels, if none is called so yet."""
+    names = list(detections.frames)
+    if not names or not set(names).isdisjoint(labels.frames):
+        return detections
+    if not set(names).isdisjoint(labels.image_ids or ()):
+        found = dict(zip(map(str, labels.image_ids or ()), labels.frames, strict=True))
+    elif parse_frame(labels.frames[0]):
+        parts = {name: _RENAMED.search(name) for name in names}
+        found = {name: each.expand(r"set\1/V\2/I\3") for name, each in parts.items() if each}
+    else:
+        from msped_eval.datasets.layout import match_names
+
+        found = match_names(names, list(labels.frames))
+    return replace(detections, frames=tuple(found.get(name, name) for name in names))
 
 
 def _names_agree(detections: Detections, labels: Annotations) -> bool:
@@ -68,9 +95,12 @@ def _by_name(
     places = {frame: place for place, frame in enumerate(labels.frames)}
     found = np.array([places.get(frame, -1) for frame in detections.frames], np.int64)
     if len(found) and found.max() < 0:
+        advice = "Check the labels and the split."
+        if re.fullmatch(r"I\d{5}", detections.frames[0]):
+            advice = "Every video has such a frame, so name the images like set06_V000_I00019."
         raise InputError(
             f"{detections.name}: none of its frames, such as {detections.frames[0]}, is in "
-            f"{labels.name}, whose first is {labels.frames[0]}. Check the labels and the split."
+            f"{labels.name}, whose first is {labels.frames[0]}. {advice}"
         )
     wanted = [frame for frame, is_scored in zip(labels.frames, scored, strict=True) if is_scored]
     if detections.keyed_by != "row":
@@ -93,8 +123,8 @@ def _by_id(detections: Detections, labels: Annotations) -> np.ndarray:
     ids, image = np.unique(detections.image, return_inverse=True)
     if unknown := [image_id for image_id in ids.tolist() if image_id not in places]:
         raise InputError(
-            f"{detections.name}: image_id {unknown[0]} is not in {labels.name}, whose ids run "
-            f"from {min(places)} to {max(places)}. Check the labels and the split."
+            f"{detections.name}: image_id {unknown[0]} is not in {labels.name}, whose first id is "
+            f"{next(iter(places))}. {remedy(detections)}"
         )
     return np.array([places[image_id] for image_id in ids.tolist()], np.int64)[image]
 
@@ -117,7 +147,7 @@ def _by_position(
         what = f"image_id {number - 1}" if detections.keyed_by == "id" else f"frame {number}"
         raise InputError(
             f"{detections.name}: {what} is outside the {n_all:,} frames of {labels.name}. "
-            "Pass the labels and the split that the file was made for."
+            + remedy(detections)
         )
 
     could_restart = 0 < last <= len(subset) and subset[last - 1] != last - 1

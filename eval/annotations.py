@@ -9,9 +9,11 @@ from numpy.typing import ArrayLike
 
 from msped_core.boxes import as_boxes
 from msped_core.errors import InputError
-from msped_eval.frames import frame_name
+from msped_eval.frames import check_names, frame_name
 
+MAX_PIXELS = 10**7  # For any coordinate or side of a box.
 MOSTLY_VISIBLE = 0.65  # Down to this share, an occlusion is only partial.
+IN_MEMORY = "labels in memory"
 OBJECT_COLUMNS = ("labels", "boxes", "occlusion", "visible", "ignore", "angle")
 
 
@@ -29,7 +31,14 @@ class Labelled(NamedTuple):
 def occlusion_level(box: Sequence[float], visible: Sequence[float]) -> int:
     """0, 1 or 2 for none, partial or heavy, where labels give only the visible part."""
     area, seen = box[2] * box[3], visible[2] * visible[3]
-    return (seen < area) + (seen < area and seen / area < MOSTLY_VISIBLE)
+    return (seen < area) + (seen < area and area > 0 and seen / area < MOSTLY_VISIBLE)
+
+
+def check_pixels(boxes: np.ndarray, name: str) -> None:
+    """Refuse boxes that no image could hold. Their areas would overflow."""
+    if boxes.size and not -MAX_PIXELS <= boxes.min() <= boxes.max() <= MAX_PIXELS:
+        box = boxes[(np.abs(boxes) <= MAX_PIXELS).all(axis=1).argmin()].tolist()
+        raise InputError(f"{name}: the box {box} is over the limit of {MAX_PIXELS:,} pixels.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,9 +46,9 @@ class Annotations:
     """The objects in a list of `frames`, as parallel arrays with one row for each object.
 
     `image` is the object's place in `frames`, and `name` is that of the label set. `prefiltered`
-    marks labels to which a protocol has already been applied. `image_ids` are the frames' numbers
-    in a COCO file. A data set adds each frame's `sizes` (width, height) and `times` (day or night),
-    and the names of its usual `protocols`.
+    marks labels to which a protocol has already been applied. A COCO file gives the frames'
+    `image_ids`, and the `person_id` among its categories. A data set adds each frame's `sizes`
+    (width, height) and `times` (day or night), and the names of its usual `protocols`.
     """
 
     frames: tuple[str, ...]
@@ -50,32 +59,43 @@ class Annotations:
     visible: np.ndarray
     ignore: np.ndarray
     angle: np.ndarray
-    name: str = "labels in memory"
+    name: str = IN_MEMORY
     prefiltered: bool = False
     image_ids: tuple[int | str, ...] | None = None
+    person_id: int | str | None = None
     sizes: np.ndarray | None = None
     times: tuple[str | None, ...] | None = None
     protocols: tuple[str, ...] = ()
 
     @classmethod
-    def from_objects(cls, frames: Mapping[str, Sequence[Labelled]]) -> "Annotations":
+    def from_objects(
+        cls, frames: Mapping[str, Sequence[Labelled]], name: str = IN_MEMORY
+    ) -> "Annotations":
         """From the objects of each frame, by the frame's name."""
         if not frames:
-            raise InputError("The labels have no frames.")
+            raise InputError(f"{name}: there are no frames.")
         objects = [each for listed in frames.values() for each in listed]
-        return cls(
+        labels = cls(
             frames=tuple(frames),
             image=np.arange(len(frames)).repeat([len(listed) for listed in frames.values()]),
             labels=np.array([each.label for each in objects], object),
-            boxes=as_boxes([each.box for each in objects], (4,), "Labelled boxes"),
+            boxes=as_boxes([each.box for each in objects], (4,), f"{name}: the boxes"),
             occlusion=np.array([each.occlusion for each in objects], float),
-            visible=as_boxes([each.visible for each in objects], (4,), "Visible parts"),
+            visible=as_boxes([each.visible for each in objects], (4,), f"{name}: visible parts"),
             ignore=np.array([each.ignore for each in objects], float) != 0,
             angle=np.array([each.angle for each in objects], float),
+            name=name,
         )
+        check_names([*frames, *set(labels.labels)], name)
+        check_pixels(np.vstack([labels.boxes, labels.visible]), name)
+        if not np.isfinite([labels.occlusion, labels.angle]).all():
+            raise InputError(f"{name}: an occlusion level or an angle is not finite.")
+        return labels
 
     @classmethod
-    def from_arrays(cls, frames: Sequence[ArrayLike] | Mapping[str, ArrayLike]) -> "Annotations":
+    def from_arrays(
+        cls, frames: Sequence[ArrayLike] | Mapping[str, ArrayLike], name: str = IN_MEMORY
+    ) -> "Annotations":
         """From one array of persons for each frame: ``x, y, w, h`` and perhaps an ignore flag.
 
         >>> Annotations.from_arrays([[[100, 100, 41, 100]], []]).frames
@@ -84,16 +104,16 @@ class Annotations:
         if not isinstance(frames, Mapping):
             frames = {str(number): boxes for number, boxes in enumerate(frames, 1)}
         objects = {}
-        for name, boxes in frames.items():
-            rows = as_boxes(boxes, (4, 5), f"The labels of frame {name}")
+        for frame, boxes in frames.items():
+            rows = as_boxes(boxes, (4, 5), f"{name}, frame {frame}: the labels")
             if not ((rows[:, 4:] == 0) | (rows[:, 4:] == 1)).all():
                 raise InputError(
-                    f"In the labels of frame {name}, the fifth column must be an ignore flag, "
+                    f"{name}, frame {frame}: the fifth column must be an ignore flag, "
                     "0 or 1. Are these detections?"
                 )
             persons = [Labelled("person", row[:4], ignore=any(row[4:])) for row in rows.tolist()]
-            objects[frame_name(str(name))] = persons
-        return cls.from_objects(objects)
+            objects[frame_name(str(frame))] = persons
+        return cls.from_objects(objects, name)
 
     def select(self, frames: Sequence[str]) -> "Annotations":
         """The labels of these frames, in this order."""

@@ -1,45 +1,79 @@
 """Baseline files: what to score, and the values to expect. They are TOML, and edited by hand."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from os.path import expanduser
 from pathlib import Path
 from typing import Any
 
 from msped_core.downloads import names
-from msped_core.errors import InputError, check_choice
+from msped_core.errors import InputError, MissingFileError, check_choice, check_version
 from msped_core.files import StrPath, decode, write_atomically
-from msped_eval.datasets.images import Limits
+from msped_core.settings import build, check_range, names_of
 from msped_eval.protocols import Protocol, load_protocol
 
 FORMAT = 1
+MAX_BASELINE_BYTES = 2**18
 MEASURES = ("mr_percent", "ap_percent", "persons")
-_NUMBERS = (int, float)
-_TEXTS = ("name", "detections", "model", "annotations", "dataset", "split")
-# These may stand at the top of the file, for all checks.
-_SHARED = ("annotations", "dataset", "split", "thermal_range", "protocol", "tolerance")
-_KEYS = (*_TEXTS, "settings", "thermal_range", "protocol", "tolerance", *MEASURES)
+# All other keys may also stand at the top of the file, for all checks.
+_OF_ONE_CHECK = ("name", "detections", "model", "settings", *MEASURES)
+_EXAMPLE = f"""
+    msped_format = {FORMAT}
+    annotations = "kaist-test-improved"
+    [[check]]
+    detections = "results.json\""""
 
 
 @dataclass(frozen=True)
 class Check:
-    """One ``[[check]]``. Paths are joined to the file's folder, and published names are kept."""
+    """One ``[[check]]``, with the keys of the file."""
 
-    name: str
-    expected: dict[str, float]
-    tolerance: float = 0
+    name: str = ""
     detections: str | None = None
+    ids: str | int | None = None
+    category: str | int | None = None
     model: str | None = None
     settings: dict[str, Any] = field(default_factory=dict)
     annotations: str | None = None
     dataset: str | None = None
     split: str | None = None
-    thermal_range: Limits | None = None
-    protocol: Protocol | None = None
+    thermal_range: tuple[float, float] | None = None
+    resize_thermal: bool = False
+    red: bool = False
+    match_histogram: str | None = None
+    protocol: str | dict[str, Any] | None = None
+    mr_percent: float | None = None
+    ap_percent: float | None = None
+    persons: int | None = None
+    tolerance: float = 0
+
+    def __post_init__(self) -> None:
+        if bool(self.detections) == bool(self.model):
+            raise InputError("Give either detections or a model.")
+        if self.model and not self.dataset:
+            raise InputError("A model needs images. Give a dataset.")
+        if self.settings and not self.model:
+            raise InputError("Only a model has settings. Remove them.")
+        if not (self.annotations or self.dataset):
+            raise InputError("Say what to score against: dataset, annotations, or both.")
+        limits = {key: (0, 10**9 if key == "persons" else 100) for key in self.expected}
+        check_range(self, tolerance=(0, 100), **limits)
+
+    @property
+    def expected(self) -> dict[str, float]:
+        """The values that it gives, by their measure."""
+        return {key: getattr(self, key) for key in MEASURES if getattr(self, key) is not None}
+
+    @cached_property
+    def rules(self) -> Protocol | None:
+        """Its protocol, if it names one."""
+        return None if self.protocol is None else load_protocol(self.protocol)
 
 
 @dataclass(frozen=True)
 class Baseline:
-    """The `checks` of the file at `path`, and its `text`."""
+    """The `checks` of the file at `path`, and its `text`. Their paths start from its folder."""
 
     path: Path
     text: str
@@ -50,12 +84,14 @@ class Baseline:
         """Read a baseline, and refuse whatever is wrong in it before anything is run."""
         import tomlkit
 
-        path = Path(path)
-        text = decode(path.read_bytes(), path)
+        text = _read_text(path := Path(path))
         try:
-            return cls(path, text, _read_checks(tomlkit.parse(text).unwrap(), path.parent))
-        except tomlkit.exceptions.TOMLKitError as error:
+            content = tomlkit.parse(text).unwrap()
+        except (tomlkit.exceptions.TOMLKitError, ValueError, RecursionError) as error:
             raise InputError(f"{path}: not valid TOML ({error}). Mend that line.") from None
+        check_version(content.pop("msped_format", None), FORMAT, path)
+        try:
+            return cls(path, text, _read_checks(content, path.parent))
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
 
@@ -63,6 +99,8 @@ class Baseline:
         """Write new expected `values` for each check. Comments and layout stay as they are."""
         import tomlkit
 
+        if _read_text(self.path) != self.text:
+            raise InputError(f"{self.path} was edited while its checks ran. Run them again.")
         document: Any = tomlkit.parse(self.text)
         for table, changes in zip(document["check"], values, strict=True):
             table.update(changes)
@@ -72,24 +110,23 @@ class Baseline:
         write_atomically(self.path, text)
 
 
-def _read_checks(content: dict[str, Any], folder: Path) -> list[Check]:
-    version = content.get("msped_format")
-    if version is not None and (type(version), version) != (int, FORMAT):
-        raise InputError(
-            f"msped_format is {version!r}, but this msped reads {FORMAT}. "
-            "Correct the number, which takes no quotes, or upgrade msped."
-        )
-    for key in content:
-        if key in _KEYS and key not in _SHARED:
+def _read_text(path: Path) -> str:
+    if not path.exists():
+        raise MissingFileError(f"{path}: no such file. The shortest baseline is:{_EXAMPLE}")
+    with path.open("rb") as file:
+        if len(content := file.read(MAX_BASELINE_BYTES + 1)) > MAX_BASELINE_BYTES:
+            raise InputError(f"{path} is over the limit of {MAX_BASELINE_BYTES >> 10} KiB.")
+    return decode(content, path)
+
+
+def _read_checks(shared: dict[str, Any], folder: Path) -> list[Check]:
+    for key in shared:
+        if key in _OF_ONE_CHECK:
             raise InputError(f"{key} belongs to one check. Put it below a line [[check]].")
-        check_choice("key", key, ["msped_format", "check", *_SHARED])
-    if version is None:
-        raise InputError(f"It names no format. Its first line must be: msped_format = {FORMAT}")
-    tables = content.get("check")
+        check_choice("key", key, ["check", *names_of(Check)])
+    tables = shared.pop("check", None)
     if not (tables and isinstance(tables, list) and all(isinstance(t, dict) for t in tables)):
         raise InputError("It lists no checks. Start each with a line [[check]].")
-    shared = {key: content[key] for key in _SHARED if key in content}
-    _check_values(shared)
 
     checks = []
     for number, table in enumerate(tables, 1):
@@ -104,64 +141,29 @@ def _read_checks(content: dict[str, Any], folder: Path) -> list[Check]:
 
 
 def _read_check(table: dict[str, Any], folder: Path) -> Check:
-    _check_values(table)
-    if ("detections" in table) == ("model" in table):
-        raise InputError("Give either detections or a model.")
-    if "model" in table and "dataset" not in table:
-        raise InputError("A model needs images. Give a dataset.")
-    if "settings" in table and "model" not in table:
-        raise InputError("Only a model has settings. Remove them.")
-    if not {"annotations", "dataset"} & set(table):
-        raise InputError("Say what to score against: dataset, annotations, or both.")
-
-    protocol = table.get("protocol")
-    if isinstance(protocol, str):
-        protocol = _file_or_name(protocol, folder)
-    protocol = None if protocol is None else load_protocol(protocol)
-    usual_name = table.get("detections") or table["model"]
-    return Check(
-        name=table.get("name") or usual_name + (f" under {protocol.name}" if protocol else ""),
-        expected={key: table[key] for key in MEASURES if key in table},
-        tolerance=table.get("tolerance", 0),
-        detections=_source(table.get("detections"), folder, names("detections")),
-        model=_source(table.get("model"), folder, names("models")),
-        settings=table.get("settings", {}),
-        annotations=_labels(table.get("annotations"), folder),
-        dataset=_source(table.get("dataset"), folder, []),
-        split=table.get("split") and _file_or_name(table["split"], folder),
-        thermal_range=table.get("thermal_range") and tuple(table["thermal_range"]),
-        protocol=protocol,
-    )
-
-
-def _check_values(table: dict[str, Any]) -> None:
     for key, value in table.items():
-        check_choice("key", key, _KEYS)
-        is_text = isinstance(value, str) and value.isprintable() and value != ""
-        if key in _TEXTS:
-            expected, is_valid = "one line of text in quotes, with / in paths", is_text
-        elif key == "protocol":
-            expected, is_valid = "a name, a file or a table", is_text or isinstance(value, dict)
-        elif key == "settings":
-            expected, is_valid = "a table such as { casc_cal = 0.025 }", isinstance(value, dict)
-        elif key == "thermal_range":
-            expected = "two numbers, such as [7000, 9000]"
-            is_valid = (
-                isinstance(value, list) and [type(v) in _NUMBERS for v in value] == [True] * 2
-            )
-        elif key == "persons":
-            expected, is_valid = "a whole number", type(value) is int and value >= 0
-        else:
-            expected = "a number from 0 to 100, without quotes"
-            is_valid = type(value) in _NUMBERS and 0 <= value <= 100
-        if not is_valid:
-            raise InputError(f"{key} must be {expected}, not {value!r}.")
+        if isinstance(value, str) and not (value and value.isprintable()):
+            raise InputError(f"{key} must be one line of text, with / in paths, not {value!r}.")
+    written = build(Check, table, "key")
+    check = replace(
+        written,
+        detections=_source(written.detections, folder, names("detections")),
+        ids=_file_or_name(written.ids, folder),
+        model=_source(written.model, folder, names("models")),
+        annotations=_labels(written.annotations, folder),
+        dataset=_source(written.dataset, folder, []),
+        split=_file_or_name(written.split, folder),
+        match_histogram=_source(written.match_histogram, folder, []),
+        protocol=_file_or_name(written.protocol, folder),
+    )
+    under = f" under {check.rules.name}" if check.rules else ""
+    return replace(check, name=check.name or f"{written.detections or written.model}{under}")
 
 
 def _source(text: str | None, folder: Path, published: list[str]) -> str | None:
     if text is None:
         return None
-    path = folder / Path(text).expanduser()
+    path = folder / expanduser(text)
     return text if text.lower() in published and not path.exists() else str(path)
 
 
@@ -169,10 +171,12 @@ def _labels(text: str | None, folder: Path) -> str | None:
     """Labels may also be ``NAME=PATH``, or a data set's ``masks`` or ``boxes``."""
     if text and "=" in text and not (folder / text).exists():
         name, _, path = text.partition("=")
-        return f"{name}={_labels(path, folder)}"
+        return f"{name}={_source(path, folder, names('annotations'))}"
     return _source(text, folder, [*names("annotations"), "masks", "boxes"])
 
 
-def _file_or_name(text: str, folder: Path) -> str:
-    path = folder / Path(text).expanduser()
-    return str(path) if path.is_file() or Path(text).suffix else text
+def _file_or_name(value: Any, folder: Path) -> Any:
+    if not isinstance(value, str):
+        return value
+    path = folder / expanduser(value)
+    return str(path) if path.is_file() or Path(value).suffix else value

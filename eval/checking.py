@@ -1,23 +1,25 @@
 """Runs the checks of a baseline, and tells which values have moved."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any, NamedTuple
 from xml.etree import ElementTree
 
 from msped_core.errors import InputError
 from msped_core.files import StrPath, write_atomically
-from msped_core.progress import track
-from msped_eval.baselines import Baseline, Check
-from msped_eval.datasets import Dataset, open_dataset
+from msped_eval.annotations import Annotations
+from msped_eval.baselines import MEASURES, Baseline, Check
 from msped_eval.detections import Detections
 from msped_eval.formats.detection_files import load_detections
 from msped_eval.loading import load_annotations
-from msped_eval.models import load_detector
 from msped_eval.result import Result
 from msped_eval.scoring import default_protocols, evaluate
 
+if TYPE_CHECKING:
+    from msped_eval.datasets import Dataset
+
 _DECIMALS = 2  # As miss rates are printed, so a figure copied from a table needs no tolerance.
+_OF_SCORING = ("name", "annotations", "protocol", "tolerance", *MEASURES)
 
 
 class Outcome(NamedTuple):
@@ -60,7 +62,9 @@ class Outcome(NamedTuple):
     @property
     def sentence(self) -> str:
         """What was expected and obtained, and on what."""
-        expected = f", expected {self.expected} within {self.tolerance}" * (self.verdict != "new")
+        expected = ""
+        if self.expected is not None:
+            expected = f", expected {self.expected:.10g} within {self.tolerance:g}"
         return (
             f"{self.check}: {self.measure} is {self.obtained}{expected} "
             f"({self.result.protocol.name} on {self.result.labels})"
@@ -124,34 +128,45 @@ def _outcomes(check: Check, result: Result) -> list[Outcome]:
 
 
 class _Scorer:
-    """Scores checks. A model runs once for all those that differ only in how they are scored."""
+    """Scores checks. Those that differ only in their scoring share one run or one reading."""
 
     def __init__(self, data: StrPath | None) -> None:
         self.data = data
-        self.runs: dict[str, Detections] = {}
+        self.found: dict[str, Detections] = {}
 
     def score(self, check: Check) -> Result:
-        if check.dataset:
-            source = check.dataset, check.split, check.annotations
-            frames = open_dataset(*source, thermal_range=check.thermal_range, data=self.data)
+        frames = self._frames(check) if check.dataset else None
+        if frames is None:
+            labels = load_annotations(str(check.annotations), check.split, self.data, check.rules)
+        else:
             labels = frames.annotations
-        else:
-            labels = load_annotations(
-                str(check.annotations), check.split, self.data, check.protocol
-            )
-        if check.detections:
-            found = load_detections(check.detections, self.data)
-        else:
-            found = self._run(check, frames)
-        return evaluate(found, labels, check.protocol or default_protocols(labels)[0])
+        source = {key: value for key, value in asdict(check).items() if key not in _OF_SCORING}
+        key = repr((source, labels.frames, labels.person_id))
+        if key not in self.found:
+            self.found[key] = self._detections(check, frames, labels)
+        return evaluate(self.found[key], labels, check.rules or default_protocols(labels)[0])
 
-    def _run(self, check: Check, frames: Dataset) -> Detections:
-        from msped_eval.running import detect_frames
+    def _frames(self, check: Check) -> "Dataset":
+        from msped_eval.frame_source import FrameSource
 
-        key = repr((check.model, check.settings, check.dataset, check.thermal_range, frames.names))
-        if key not in self.runs:
-            frames.check_images()
-            detector = load_detector(str(check.model), self.data, check.settings)
-            boxes = track(detect_frames(detector, frames), f"Running {check.model}", len(frames))
-            self.runs[key] = Detections.from_frames(list(boxes))
-        return replace(self.runs[key], name=str(check.model))
+        return FrameSource(
+            str(check.dataset),
+            check.split,
+            check.annotations,
+            self.data,
+            thermal_range=check.thermal_range,
+            resize_thermal=check.resize_thermal,
+            red=check.red,
+            histogram=check.match_histogram,
+        ).frames
+
+    def _detections(
+        self, check: Check, frames: "Dataset | None", labels: Annotations
+    ) -> Detections:
+        if check.model and frames is not None:
+            from msped_eval.models import detect
+
+            return detect(check.model, frames, self.data, **check.settings)
+        return load_detections(
+            str(check.detections), self.data, ids=check.ids, category=check.category, labels=labels
+        )

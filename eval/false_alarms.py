@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from msped_core.boxes import overlap
+from msped_core.boxes import UNION
 from msped_core.errors import check_choice
 from msped_eval.result import Result
-from piotr_port.matching import IGNORED, MATCHED, UNMATCHED, match
+from piotr_port.matching import IGNORED, MATCHED, UNMATCHED, match, overlapping
 
 KINDS = DUPLICATE, BADLY_PLACED, BACKGROUND = ("duplicate", "badly placed", "background")
 NEAR = 0.1  # From this IoU a box is about a labelled one, as in Hoiem et al.'s error analysis.
@@ -56,14 +56,18 @@ class FalseAlarms:
 
     @cached_property
     def _nearest(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For each detection: the labelled box it overlaps most, that IoU, and a person's best."""
+        """For each detection: the labelled box it overlaps most, that IoU, and a person's best.
+
+        An IoU that is too low to matter counts as 0.
+        """
         m = self.result.matches
         nearest, best, best_person = np.zeros(len(m.dt), int), *np.zeros((2, len(m.dt)))
-        for image in np.intersect1d(m.gt_image, m.dt_image).tolist():
-            gt, dt = (
-                slice(*of.searchsorted([image, image + 1])) for of in (m.gt_image, m.dt_image)
-            )
-            shares = overlap(m.dt[dt].T[:, :, None], m.gt[gt].T)
-            nearest[dt], best[dt] = gt.start + shares.argmax(axis=1), shares.max(axis=1)
-            best_person[dt] = shares.max(axis=1, initial=0, where=m.gt_match[gt] != IGNORED)
+        least = min(NEAR, self.result.protocol.iou)
+        for dt, gt, share in overlapping(m.dt_image, m.dt, m.gt_image, m.gt, UNION, least):
+            is_person = m.gt_match[gt] != IGNORED
+            np.maximum.at(best_person, dt[is_person], share[is_person])
+            np.maximum.at(best, dt, share)
+            closest = np.flatnonzero(share == best[dt])
+            rows, first = np.unique(dt[closest], return_index=True)
+            nearest[rows] = gt[closest[first]]
         return nearest, best, best_person

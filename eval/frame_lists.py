@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msped_core.errors import InputError, MissingFileError, suggest
 from msped_core.files import StrPath, decode
+from msped_eval.formats.archives import read_file
 from msped_eval.frames import KAIST, Benchmark, frame_name, in_subset, parse_frame
 
 _RULE = re.compile(r"(train|test)(10x)?(?:-(all|day|night))?(?:-(\d+))?")
@@ -18,7 +19,7 @@ _TEST_SPLITS = ("test-all-20", "test-day-20", "test-night-20")
 def listed_frames(split: StrPath) -> list[str]:
     """The frames of a list file, or of one of KAIST's three test splits."""
     if Path(split).is_file():
-        return read_list(Path(split).read_bytes(), str(split))
+        return read_list(read_file(split), str(split))
     name = str(split).lower().removesuffix(".txt")
     if name not in _TEST_SPLITS:
         remedy = suggest(name, _TEST_SPLITS)

@@ -5,7 +5,7 @@ spell that. Any other frame is called by its file's path, without the extension.
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from posixpath import splitext
@@ -20,6 +20,7 @@ _FRAME = re.compile(
     rf"set(\d\d)[/_]v(\d{{3}}){_SPECTRUM}[/_]i(\d{{5}}){_SPECTRUM}(?:\.\w+){{0,2}}$", re.IGNORECASE
 )
 _USUAL_FRAME = re.compile(r"(set\d\d/V\d{3}/I\d{5})(?:\.\w+)?$")
+_NO_TEXT = re.compile(r"[\x00-\x1f\ud800-\udfff]")  # Control codes, and bytes that are no UTF-8.
 _DAY_SETS = {"set00", "set01", "set02", "set06", "set07", "set08"}
 
 
@@ -118,6 +119,18 @@ def frame_name(path: str, full_path: str = "") -> str:
         return name
     stem, extension = splitext(path)
     return stem if extension[1:].isalpha() else path
+
+
+def check_names(names: Collection[str], source: str) -> None:
+    """Refuse names of frames or labels that could not be written to a file as one line."""
+    if _NO_TEXT.search("".join(names)):
+        wrong = next(filter(_NO_TEXT.search, names))
+        raise InputError(f"{source}: the name {wrong!a:.100} is no plain UTF-8 text. Change it.")
+
+
+def file_stem(frame: str) -> str:
+    """What a frame's own file is called. The devkit keeps those of all videos in one folder."""
+    return frame.replace("/", "_") if parse_frame(frame) else frame
 
 
 def in_file_order(frames: Iterable[str]) -> list[str]:

@@ -6,13 +6,18 @@ import numpy as np
 
 from msped_eval.annotations import Annotations
 from msped_eval.protocols import Protocol
-from piotr_port.matching import IGNORED, MATCHED, Matches
+from piotr_port.matching import IGNORED, MATCHED, UNMATCHED, Matches
+
+_ENOUGH = 50  # Persons and detections. With fewer, a poor result says little.
+_LOW_FPPI = 0.1  # The middle of the range that the MR averages.
 
 
 def about_detections(boxes: np.ndarray, matches: Matches) -> Iterator[str]:
     """Hints on the `boxes` as they were given."""
     hits = int(np.sum(matches.gt_match == MATCHED))
-    if len(boxes) and hits < np.count_nonzero(matches.gt_match != IGNORED) / 2:
+    persons = np.count_nonzero(matches.gt_match != IGNORED)
+    alarms = np.count_nonzero(matches.dt_match == UNMATCHED)
+    if len(boxes) and hits < persons / 2:
         if np.abs(boxes[:, :4]).max() <= 2:
             yield "The boxes look like fractions of the image. They must be in pixels."
         elif (boxes[:, 2:4] > boxes[:, :2]).all():
@@ -20,6 +25,16 @@ def about_detections(boxes: np.ndarray, matches: Matches) -> Iterator[str]:
                 "In every box w > x and h > y, so these may be corners x1, y1, x2, y2. "
                 "They must be x, y, w, h."
             )
+        elif (possible := min(persons, alarms)) >= _ENOUGH and hits < possible / 5:
+            yield (
+                "Hardly a box meets a person. Check that x, y is the top left corner in pixels of "
+                "the original image, and that the frames are numbered as in the labels (see --ids)."
+            )
+    if hits >= _ENOUGH and hits < persons and 0 < alarms < _LOW_FPPI * matches.n_images:
+        yield (
+            f"Its false alarms end at {alarms / matches.n_images:.2g} per image, but the MR is "
+            "averaged up to 1. If boxes with low scores were dropped, keep them."
+        )
     if matches.n_duplicates > max(2 * hits, 5):
         yield (
             f"{matches.n_duplicates:,} false alarms are duplicates of a person already found. "

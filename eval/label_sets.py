@@ -28,15 +28,17 @@ _FILTERED_FOR = {
     "caltech-test-reasonable": "caltech-reasonable",
     "caltech-test-new-reasonable": "caltech-reasonable",
 }
+_USUAL_PROTOCOLS = {"citypersons-val": ("citypersons-reasonable",)}  # Its frames do not tell.
 # What may differ between two protocols that count the same persons.
 _NOT_ABOUT_PERSONS = (
     "name frames iou miss_floor dt_aspect_ratio dt_min_height dt_max_height_exclusive"
 )
 
 
-def recognise(labels: Annotations) -> str | None:
-    """The name of the published set that `labels` equals, if any."""
-    return _FINGERPRINTS.get(fingerprint(labels))
+def recognised(labels: Annotations) -> Annotations:
+    """The `labels`, under the name of the published set that they equal, if any."""
+    name = _FINGERPRINTS.get(fingerprint(labels), labels.name)
+    return replace(labels, name=name, protocols=_USUAL_PROTOCOLS.get(name, labels.protocols))
 
 
 def fingerprint(labels: Annotations) -> str:

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from msped_core.files import StrPath
 from msped_eval.annotations import Annotations
-from msped_eval.datasets import find_dataset
 from msped_eval.formats.annotation_files import read_source
+from msped_eval.formats.sources import walk
 from msped_eval.frame_lists import listed_frames
 from msped_eval.protocols import Protocol
 
@@ -32,8 +32,12 @@ def load_annotations(
     every 30th.
     """
     if isinstance(source, str | os.PathLike):
-        if Path(source).is_dir() and (dataset := find_dataset(source, split)):
-            return dataset.annotations
-        return read_source(source, listed_frames(split) if split else None, data, protocol)
+        if paths := walk(Path(source)) if Path(source).is_dir() else None:
+            from msped_eval.datasets import find_dataset
+
+            if dataset := find_dataset(source, split, paths):
+                return dataset.annotations
+        wanted = listed_frames(split) if split else None
+        return read_source(source, wanted, data, protocol, paths=paths)
     labels = source if isinstance(source, Annotations) else Annotations.from_arrays(source)
     return labels.select(listed_frames(split)) if split else labels

@@ -23,12 +23,23 @@ def ends_early(last: int, n_frames: int) -> bool:
     return last > 0 and n_frames - last > max(10, n_frames / 10)
 
 
+def remedy(detections: Detections) -> str:
+    """How to say which frames the numbers in a file count."""
+    if detections.keyed_by == "id":
+        return (
+            "Give the COCO file that its ids come from as --ids, or --ids 1 if they count the "
+            "frames from 1. If it covers other frames, name those with --split."
+        )
+    return "Name its own frames with --split or --dataset."
+
+
 def check_numbering(detections: Detections, labels: Annotations, last_scored: int) -> None:
     """Refuse a benchmark's detections that fit other frames better, or end early and fit none."""
     if not (benchmark := benchmark_of(labels.frames)):
         return
     n_all, last = len(labels.frames), int(detections.image.max(initial=-1)) + 1
-    shifts = range(min(n_all - len(benchmark.test_frames), 0), n_all - last + 1)
+    unused_at_start = int(detections.image.min(initial=last))
+    shifts = range(min(n_all - len(benchmark.test_frames), -unused_at_start), n_all - last + 1)
     if len(shifts) == 1 or len(rows := _last_best_boxes(detections)) < _FEWEST:
         return
     fits = _fits(detections.image[rows], detections.boxes[rows], labels, shifts)
@@ -53,13 +64,16 @@ def _last_best_boxes(detections: Detections) -> np.ndarray:
 def _fits(image: np.ndarray, boxes: np.ndarray, labels: Annotations, shifts: range) -> np.ndarray:
     """For each of the `shifts`, how many of the boxes meet a labelled one that many frames on."""
     near = np.flatnonzero(labels.image >= image.min() + shifts.start)
-    box, met = np.nonzero(overlap(boxes.T[:, :, None], labels.boxes[near].T) >= 0.5)
-    _, shift = np.unique([box, labels.image[near[met]] - image[box]], axis=1)
-    return np.histogram(shift, np.arange(shifts.start, shifts.stop + 1) - 0.5)[0]
+    frames, labelled = labels.image[near], labels.boxes[near].T
+    met = [
+        np.unique(frames[overlap(box, labelled) >= 0.5]) - own
+        for own, box in zip(image, boxes, strict=True)
+    ]
+    return np.histogram(np.concatenate(met), np.arange(shifts.start, shifts.stop + 1) - 0.5)[0]
 
 
 def _refuse(detections: Detections, labels: Annotations, evidence: str) -> NoReturn:
     raise InputError(
         f"{detections.name} seems to count other frames than the {len(labels.frames):,} of "
-        f"{labels.name}: {evidence}. Name its own frames with --split or --dataset."
+        f"{labels.name}: {evidence}. {remedy(detections)}"
     )

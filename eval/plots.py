@@ -143,7 +143,7 @@ def _hits_by_height(axes: "Axes", results: list[Result]) -> list[Line]:
     if not results:
         return []
     truth = results[0].matches
-    heights = np.minimum(truth.gt[:, 3], _TALLEST_SHOWN)
+    heights = truth.gt[:, 3].clip(0, _TALLEST_SHOWN)
     persons = heights[truth.gt_match != IGNORED]
     edges = _HEIGHT_STEP * np.arange(
         persons.min() // _HEIGHT_STEP, persons.max() // _HEIGHT_STEP + 2

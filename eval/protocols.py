@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from msped_core.errors import InputError, check_choice
 from msped_core.files import StrPath, parse_json
+from msped_core.settings import build
+from msped_eval.annotations import MAX_PIXELS
 
 Range = tuple[float, float]
 UNLIMITED = (-math.inf, math.inf)
@@ -68,22 +70,26 @@ class Protocol:
             raise InputError(f"iou must be above 0 and at most 1, not {self.iou}.")
         if not 0 <= self.miss_floor < 1:
             raise InputError(f"miss_floor must be from 0 to below 1, not {self.miss_floor}.")
-        if any(ratio <= 0 for ratio in (self.gt_aspect_ratio or 1, self.dt_aspect_ratio or 1)):
-            raise InputError("An aspect ratio must be positive.")
+        if not (self.name and self.name.isprintable()):
+            raise InputError(f"name must be one line of text, not {self.name!r}.")
+        for key, value in vars(self).items():
+            if value is not None and (expected := _unmet(key, value)):
+                raise InputError(f"{key} must be {expected}, not {value}.")
 
     @classmethod
     def from_settings(cls, settings: Mapping[str, Any], name: str = "custom") -> "Protocol":
         """From the keys of a protocol file. ``base`` names a protocol to start from."""
-        defaults = {setting.name: setting.default for setting in fields(cls)}
-        for key in settings:
-            check_choice("protocol setting", key, ["base", *defaults])
-        start = _named(str(settings["base"])) if "base" in settings else cls()
-        values: dict[str, Any] = {
-            key: defaults[key] if value is None else _read_setting(key, value)
-            for key, value in settings.items()
-            if key != "base"
-        }
-        protocol = replace(replace(start, name=name), **values)
+        changes = dict(settings)
+        start = _named(str(changes.pop("base"))) if "base" in changes else cls()
+        switched_off = asdict(cls())
+        for key, value in changes.items():
+            if value is None:
+                changes[key] = switched_off.get(key)
+            elif (
+                str(key).endswith("_range") and isinstance(value, list | tuple) and len(value) == 2
+            ):
+                changes[key] = list(map(_limit, value, UNLIMITED))
+        protocol = build(cls, asdict(start) | {"name": name} | changes, "protocol setting")
         if PROTOCOLS.get(protocol.name, protocol) != protocol:  # Other rules under a known name.
             return replace(protocol, name=f"{protocol.name} (modified)")
         return protocol
@@ -116,35 +122,22 @@ def _named(name: str) -> Protocol:
     return PROTOCOLS[name]
 
 
-def _read_setting(key: str, value: Any) -> Any:
-    if key in ("name", "frames"):
-        expected, is_valid = "a word", isinstance(value, str)
-    elif key in ("height_upper_exclusive", "inferred"):
-        expected, is_valid = "true or false", isinstance(value, bool)
-    elif key in ("labels", "ignore_labels", "occlusion"):
-        expected = "a list of words"
-        is_valid = isinstance(value, list | tuple) and all(isinstance(word, str) for word in value)
-    elif key == "image_size":
-        expected = "[width, height]"
-        is_valid = isinstance(value, list | tuple) and [*map(_is_number, value)] == [True, True]
-    elif key.endswith("_range"):
-        expected = "[low, high], with null for no limit"
-        if is_valid := isinstance(value, list | tuple) and len(value) == 2:
-            ends = [math.inf if end == "inf" else end for end in value]
-            ends = [
-                limit if end is None else end for end, limit in zip(ends, UNLIMITED, strict=True)
-            ]
-            if is_valid := all(map(_is_number, ends)) and ends[0] <= ends[1]:
-                value = ends
-    else:
-        expected, is_valid = "a number", _is_number(value)
-    if not is_valid:
-        raise InputError(f"{key} must be {expected}, not {value!r}.")
-    return tuple(value) if isinstance(value, list) else value
+def _limit(end: Any, unlimited: float) -> Any:
+    """JSON has no infinity, so one end of a range may be null or "inf"."""
+    return unlimited if end is None else math.inf if end == "inf" else end
 
 
-def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool) and value == value
+def _unmet(key: str, value: Any) -> str | None:
+    """What a setting must be, if it is not. NaN fails every one of these tests."""
+    if key.endswith("_range") and not value[0] <= value[1]:
+        return "[low, high], with null for no limit"
+    if key.endswith("_aspect_ratio") and not 0 < value <= 100:
+        return "above 0 and at most 100"
+    if key == "image_size" and not all(1 <= side <= MAX_PIXELS for side in value):
+        return "[width, height] in pixels"
+    if key in ("border", "dt_min_height", "dt_max_height_exclusive") and not value >= 0:
+        return "0 or more pixels"
+    return None
 
 
 def _built_in() -> dict[str, Protocol]:
@@ -198,14 +191,15 @@ def _built_in() -> dict[str, Protocol]:
         "plain": plain,
     }
     # Fritz et al. print only 50 pixels and 35% occlusion. The rest is the thesis's, at any size.
-    anywhere = {
-        "x_range": UNLIMITED,
-        "y_range": UNLIMITED,
-        "border": 5,
-        "visible_range": (0.65, inf),
-    }
     for subset in ("reasonable", "all"):
-        general = replace(rules[f"thesis-{subset}"], ignore_labels=plain.ignore_labels, **anywhere)  # type: ignore[arg-type]
+        general = replace(
+            rules[f"thesis-{subset}"],
+            ignore_labels=plain.ignore_labels,
+            x_range=UNLIMITED,
+            y_range=UNLIMITED,
+            border=5,
+            visible_range=(0.65, inf),
+        )
         rules |= {f"fritz-{subset}": general, subset: replace(general, inferred=False)}
         for kind in ("citypersons", "cvc09", "msrs", "osu", "tokyo"):
             size = (2048, 1024) if kind == "citypersons" else (640, 480)

@@ -63,7 +63,7 @@ def leaderboard(
             f"{labels.name} is not KAIST's test set of {len(KAIST.test_frames):,} frames, which "
             "the published detections cover. To rank files on other frames, use `msped evaluate`."
         )
-    own = [(load_detections(source, data), None) for source in detections]
+    own = [(load_detections(source, data, labels=labels), None) for source in detections]
     entries = [
         (evaluate(each, labels, rules), each, source) for each, source in _published(data) + own
     ]

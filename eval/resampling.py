@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from posixpath import dirname
 
 import numpy as np
@@ -44,19 +44,19 @@ def persons_by_video(result: Result, video: np.ndarray) -> np.ndarray:
     return np.bincount(owners, minlength=video.max() + 1)
 
 
-def draw_videos(n_videos: int, resamples: int, seed: int) -> np.ndarray:
+def draw_videos(n_videos: int, resamples: int, seed: int) -> Iterator[np.ndarray]:
     """For each resample, how often each video is drawn."""
-    chances = np.full(n_videos, 1 / n_videos)
-    return np.random.default_rng(seed).multinomial(n_videos, chances, resamples)
+    random, chances = np.random.default_rng(seed), np.full(n_videos, 1 / n_videos)
+    return (random.multinomial(n_videos, chances) for _ in range(resamples))
 
 
-def resampled_mr(result: Result, video: np.ndarray, draws: np.ndarray) -> np.ndarray:
-    """The MR with each video repeated as often as a row of `draws` says; NaN without persons.
+def resampled_mr(result: Result, video: np.ndarray, draws: Iterable[np.ndarray]) -> np.ndarray:
+    """The MR with each video repeated as often as one of `draws` says; NaN without persons.
 
     Nothing is matched again, since frames are matched on their own. Recall rises only at hits, so
     the curve needs no other points, and the false alarms between two hits are counted by video.
     """
-    matches, n_videos = result.matches, draws.shape[1]
+    matches, n_videos = result.matches, video.max() + 1
     counted = np.flatnonzero(matches.dt_match != IGNORED)
     ranked = counted[best_first(matches.dt[counted, 4])]
     hit, owner = matches.dt_match[ranked] == MATCHED, video[matches.dt_image[ranked]]

@@ -40,7 +40,7 @@ def evaluate(
     """
     protocol = load_protocol(protocol)
     every_frame = load_annotations(annotations, split, data, protocol)
-    detections = load_detections(detections, data)
+    detections = load_detections(detections, data, labels=every_frame)
     label_sets.check_protocol(every_frame, protocol)
 
     scored = in_subset(every_frame.frames, protocol.frames, every_frame.times)
@@ -69,7 +69,5 @@ def default_protocols(labels: Annotations) -> list[Protocol]:
     """What a benchmark usually reports: for KAIST all, day and night under the devkit's rules."""
     benchmark = benchmark_of(labels.frames)
     names = labels.protocols or (benchmark.default_protocols if benchmark else ("plain",))
-    if labels.name == "citypersons-val":
-        names = ("citypersons-reasonable",)
     protocols = [PROTOCOLS[name] for name in names]
     return [each for each in protocols if in_subset(labels.frames, each.frames, labels.times).any()]

@@ -135,8 +135,9 @@ def _bootstrap(
     video, unit = group_frames(one.frames, run_length)
     persons = persons_by_video(one, video)
     effective = float(persons.sum() ** 2 / np.sum(persons**2))
-    draws = draw_videos(len(persons), resamples, seed)
-    samples = np.sum([sign * resampled_mr(each, video, draws) for sign, each in terms], axis=0)
+    samples = np.zeros(resamples)
+    for sign, each in terms:  # The same seed gives each of them the same draws.
+        samples += sign * resampled_mr(each, video, draw_videos(len(persons), resamples, seed))
     estimate = sum(sign * each.mr for sign, each in terms)
 
     reach, caveat = math.inf, None

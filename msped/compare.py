@@ -18,6 +18,8 @@ def compare(
     dataset: chosen.Root = None,
     protocol: chosen.Protocols = None,
     split: options.Split = None,
+    ids: chosen.Ids = None,
+    category: chosen.Category = None,
     level: chosen.Level = 0.95,
     resamples: chosen.Resamples = 1000,
     seed: chosen.Seed = 0,
@@ -29,8 +31,8 @@ def compare(
     import msped_eval
     from msped import scores
 
-    loaded = [msped_eval.load_detections(source, data) for source in (first, second)]
     labels, protocols = chosen.labels_and_protocols(annotations, dataset, split, protocol, data)
+    loaded = chosen.detections([first, second], labels, ids, category, data)
     pairs = [[msped_eval.evaluate(each, labels, rules) for each in loaded] for rules in protocols]
     # A night without persons is no reason to withhold the day.
     comparisons = [

@@ -19,6 +19,8 @@ def diagnose(
     dataset: chosen.Root = None,
     protocol: chosen.OneProtocol = None,
     split: options.Split = None,
+    ids: chosen.Ids = None,
+    category: chosen.Category = None,
     fppi: Annotated[
         float,
         typer.Option(metavar="RATE", help="Count errors at this many false alarms per image."),
@@ -35,6 +37,7 @@ def diagnose(
         ),
     ] = None,
     thermal_range: dataset_options.ThermalRange = None,
+    resize_thermal: dataset_options.ResizeThermal = False,
     data: options.Data = None,
     as_json: options.Json = False,
 ) -> None:
@@ -48,10 +51,13 @@ def diagnose(
     if gallery:
         if not (root := images or dataset):
             raise InputError("A gallery needs images. Give --dataset or --images.")
-        frames = msped_eval.open_dataset(root, split, thermal_range=thermal_range)
+        frames = msped_eval.open_dataset(
+            root, split, thermal_range=thermal_range, resize_thermal=resize_thermal
+        )
     names = [protocol] if protocol else None
     labels, protocols = chosen.labels_and_protocols(annotations, dataset, split, names, data)
-    diagnosis = msped_eval.diagnose(detections, labels, protocols[0], fppi=fppi, data=data)
+    (found,) = chosen.detections([detections], labels, ids, category, data)
+    diagnosis = msped_eval.diagnose(found, labels, protocols[0], fppi=fppi)
     if gallery and frames:
         msped_eval.draw_gallery(diagnosis, frames, gallery)
         output.notice(f"Wrote {gallery}")

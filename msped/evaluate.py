@@ -17,6 +17,8 @@ def evaluate(
     dataset: chosen.Root = None,
     protocol: chosen.Protocols = None,
     split: options.Split = None,
+    ids: chosen.Ids = None,
+    category: chosen.Category = None,
     plot: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Draw the curves as PNG, SVG or PDF.")
     ] = None,
@@ -49,8 +51,8 @@ def evaluate(
 
     curves = curve or ["miss-rate"]
     check_plot(plot, curves)
-    loaded = [msped_eval.load_detections(source, data) for source in detections]
     labels, protocols = chosen.labels_and_protocols(annotations, dataset, split, protocol, data)
+    loaded = chosen.detections(detections, labels, ids, category, data)
     rankings = scores.rank(loaded, labels, protocols)
     results = [result for ranking in rankings for result in ranking]
     intervals = {

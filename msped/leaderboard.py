@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from msped import options, output
+from msped import score_options as chosen
 
 if TYPE_CHECKING:
     from msped_eval.ranking import Standing
@@ -20,6 +21,8 @@ def leaderboard(
     protocol: Annotated[
         str, typer.Option(metavar="NAME", help="A name from `msped list`, or a JSON file.")
     ] = "devkit-reasonable",
+    ids: chosen.Ids = None,
+    category: chosen.Category = None,
     data: options.Data = None,
     as_json: options.Json = False,
 ) -> None:
@@ -27,7 +30,9 @@ def leaderboard(
     import msped_eval
     from msped import scores
 
-    standings = msped_eval.leaderboard(detections or (), annotations, protocol, data=data)
+    labels, (rules,) = chosen.labels_and_protocols(annotations, None, None, [protocol], data)
+    own = chosen.detections(detections or (), labels, ids, category, data)
+    standings = msped_eval.leaderboard(own, labels, rules, data=data)
     results = [standing.result for standing in standings]
     if as_json:
         output.print_json([standing.summary() for standing in standings])

@@ -1,5 +1,6 @@
 """The options that say what to score against, and how to resample."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,7 +9,7 @@ import typer
 from msped_core.errors import InputError
 
 if TYPE_CHECKING:
-    from msped_eval import Annotations, Protocol
+    from msped_eval import Annotations, Detections, Protocol
 
 
 def _resampling(metavar: str, help: str, **more: Any) -> Any:
@@ -42,6 +43,24 @@ OneProtocol = Annotated[
         show_default="for KAIST devkit-reasonable",
     ),
 ]
+Ids = Annotated[
+    str | None,
+    typer.Option(
+        metavar="FILE",
+        help="The COCO file that the detector ran on. Or the first frame's image_id, such as 1.",
+        show_default="the labels' ids",
+        rich_help_panel="COCO-style results",
+    ),
+]
+Category = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ID",
+        help="The category_id of persons.",
+        show_default="as the COCO file says, or 1",
+        rich_help_panel="COCO-style results",
+    ),
+]
 Level = Annotated[float, _resampling("SHARE", "How often the interval is to hold the truth.")]
 Resamples = Annotated[int, _resampling("N", "How many test sets to draw.")]
 Seed = Annotated[int, _resampling("N", "The same seed gives the same interval.")]
@@ -68,5 +87,21 @@ def labels_and_protocols(
     elif annotations:
         labels = msped_eval.load_annotations(annotations, split, data, *protocols[:1])
     else:
-        raise InputError("Say what to score against: --dataset, --annotations, or both.")
+        raise InputError(
+            "Say what to score against: --dataset, --annotations, or both. "
+            "Papers on KAIST use --annotations kaist-test-improved."
+        )
     return labels, protocols or default_protocols(labels)
+
+
+def detections(
+    sources: Iterable[str],
+    labels: "Annotations",
+    ids: str | None,
+    category: str | None,
+    data: Path | None,
+) -> list["Detections"]:
+    """The detections of each source, to be scored against these labels."""
+    from msped_eval import load_detections
+
+    return [load_detections(s, data, ids=ids, category=category, labels=labels) for s in sources]

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from msped_core.boxes import FIRST, UNION, best_first, overlap
+from msped_core.errors import InputError
 
 MATCHED, UNMATCHED, IGNORED = 1, 0, -1
+MAX_PAIRS = 10**8  # Detections times labelled boxes, in one image.
 _PAIRS_AT_ONCE = 2**16
 
 
@@ -45,6 +47,7 @@ def match(
     among equals the later person. Failing that, it is ignored if a region marked in `ignore`
     covers at least `iou` of the detection's own area.
     """
+    _check_pairs(n_images, gt_image, dt_image)
     by_gt = np.lexsort((ignore, gt_image))
     gt_image, gt, ignore = gt_image[by_gt], gt[by_gt], ignore[by_gt]
     by_dt = _by_image_and_score(dt_image, dt[:, 4])
@@ -52,25 +55,45 @@ def match(
     gt_match = np.where(ignore, IGNORED, UNMATCHED).astype(np.int8)
     dt_match = np.full(len(dt), UNMATCHED, np.int8)
 
-    for detections, _, _ in _overlapping(dt_image, dt, gt_image[ignore], gt[ignore], FIRST, iou):
+    for detections, _, _ in overlapping(dt_image, dt, gt_image[ignore], gt[ignore], FIRST, iou):
         dt_match[detections] = IGNORED
 
     persons = np.flatnonzero(~ignore)
     on_a_person = np.zeros(len(dt), bool)
-    hits: dict[int, int] = {}  # From person to detection.
-    for detections, near, share in _overlapping(
+    is_taken = np.zeros(len(persons), bool)
+    for detections, near, share in overlapping(
         dt_image, dt, gt_image[persons], gt[persons], UNION, iou
     ):
-        in_turn = np.lexsort((-near, -share, detections))
         on_a_person[detections] = True
-        served = -1
-        for detection, person in np.stack([detections, near], axis=1)[in_turn].tolist():
-            if detection != served and person not in hits:
-                hits[person] = served = detection
-    gt_match[persons[list(hits)]] = MATCHED
-    dt_match[list(hits.values())] = MATCHED
+        free = ~is_taken[near]
+        hits = _take_in_turn(detections[free], near[free], share[free])
+        is_taken[list(hits)] = True
+        dt_match[list(hits.values())] = MATCHED
+    gt_match[persons[is_taken]] = MATCHED
     n_duplicates = int(np.sum(on_a_person & (dt_match == UNMATCHED)))
     return Matches(n_images, gt_image, gt, gt_match, dt_image, dt, dt_match, n_duplicates)
+
+
+def _check_pairs(n_images: int, gt_image: np.ndarray, dt_image: np.ndarray) -> None:
+    labelled, found = (np.bincount(image, minlength=n_images) for image in (gt_image, dt_image))
+    for image in np.flatnonzero(labelled * found > MAX_PAIRS)[:1]:
+        raise InputError(
+            f"Frame {image + 1} has {found[image]:,} detections and {labelled[image]:,} labelled "
+            f"boxes, which is over the limit of {MAX_PAIRS:,} pairs. Keep only its best detections."
+        )
+
+
+def _take_in_turn(detections: np.ndarray, persons: np.ndarray, share: np.ndarray) -> dict[int, int]:
+    """From each person who is found to their detection, given the pairs that overlap enough."""
+    in_turn = np.lexsort((-persons, -share, detections))
+    hits: dict[int, int] = {}
+    served = -1
+    for detection, person in zip(
+        detections[in_turn].tolist(), persons[in_turn].tolist(), strict=True
+    ):
+        if detection != served and person not in hits:
+            hits[person] = served = detection
+    return hits
 
 
 def _by_image_and_score(image: np.ndarray, scores: np.ndarray) -> np.ndarray:
@@ -84,7 +107,7 @@ def _by_image_and_score(image: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return by_score[narrow.argsort(kind="stable")]
 
 
-def _overlapping(
+def overlapping(
     dt_image: np.ndarray,
     dt: np.ndarray,
     gt_image: np.ndarray,
@@ -92,7 +115,10 @@ def _overlapping(
     over: int,
     iou: float,
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """The pairs within an image that overlap by at least `iou`, in batches of whole detections."""
+    """The pairs within an image that overlap by at least `iou`, in batches of whole detections.
+
+    A batch has the row in `dt`, the row in `gt` and the overlap of each pair. `gt_image` is sorted.
+    """
     bounds = np.searchsorted(gt_image, np.arange(dt_image.max(initial=0) + 2))
     first, count = bounds[dt_image], np.diff(bounds)[dt_image]
     pairs_before = np.cumsum(count) - count

@@ -12,9 +12,10 @@ from msped_core.matfile import is_mat, read_mat
 from msped_eval import label_cache, label_sets
 from msped_eval.annotations import Annotations, Labelled
 from msped_eval.formats import bbgt, cells, citypersons, coco, vbb, xml_labels, yolo
+from msped_eval.formats.archives import Member
 from msped_eval.formats.result_text import video_of
-from msped_eval.formats.sources import Member, by_frame, members, walk
-from msped_eval.formats.text import opens_with
+from msped_eval.formats.sources import by_frame, members, walk
+from msped_eval.formats.text import is_json, opens_with
 from msped_eval.frames import BENCHMARKS, CALTECH, KAIST, parse_frame, sampled_frames
 from msped_eval.protocols import Protocol
 
@@ -25,16 +26,19 @@ def read_source(
     data: StrPath | None,
     protocol: Protocol | None = None,
     partial: bool = False,
+    paths: list[str] | None = None,
 ) -> Annotations:
     """The `wanted` frames of a file, folder, archive or published name, perhaps as ``NAME=PATH``.
 
-    With `partial`, the result has whichever frames the source has, and may have others.
+    With `partial`, the result has whichever frames the source has, and may have others. `paths`
+    is the `walk` of a folder, if that is at hand.
     """
     name, equals, rest = str(source).partition("=")
     is_named = bool(equals) and not Path(source).exists()
     path = locate(rest if is_named else source, "annotations", data)
-    files = [f"{path}/{each}" for each in walk(path)] if path.is_dir() else [os.fspath(path)]
-    labels = read_files(lambda: members(path), files, str(path), wanted, protocol)
+    paths = (paths or walk(path)) if path.is_dir() else None
+    files = [os.fspath(path)] if paths is None else [f"{path}/{each}" for each in paths]
+    labels = read_files(lambda: members(path, paths), files, str(path), wanted, protocol)
     labels = label_sets.called(labels, name) if is_named else labels
     return labels.select(wanted) if wanted and not partial else labels
 
@@ -51,7 +55,7 @@ def read_files(
     labels = label_cache.cached(
         on_disk, details, lambda: _read(list_members(), name, wanted, protocol)
     )
-    return replace(labels, name=label_sets.recognise(labels) or name)
+    return label_sets.recognised(replace(labels, name=name))
 
 
 def read_frame(member: Member) -> list[Labelled]:
@@ -71,10 +75,10 @@ def _read(
     files: list[Member], name: str, wanted: list[str] | None, protocol: Protocol | None
 ) -> Annotations:
     first, location = files[0].read(), files[0].location
-    if not (is_mat(first) or coco.is_json(first)):
+    if not (is_mat(first) or is_json(first)):
         named = by_frame(files)
         frames = _frames_to_read(named, wanted) or list(named)
-        return Annotations.from_objects({frame: read_frame(named[frame]) for frame in frames})
+        return Annotations.from_objects({each: read_frame(named[each]) for each in frames}, name)
     if is_mat(first) and "A" in (variables := read_mat(first, location)):
         return _read_videos(files, name, wanted, protocol)
     if len(files) > 1:
@@ -112,7 +116,7 @@ def _read_videos(
     for frame in frames:
         video, index = parse_frame(frame) or ("", 0)
         objects[frame] = videos[video].objects(index)
-    return Annotations.from_objects(objects)
+    return Annotations.from_objects(objects, name)
 
 
 def _frames_to_read(available: Collection[str], wanted: list[str] | None) -> Sequence[str]:

@@ -14,10 +14,7 @@ from msped_eval.frames import BENCHMARKS
 def read_annotations(variables: dict[str, np.ndarray], name: str) -> Annotations:
     """Rows are ``x, y, w, h, ignore``. The number of frames tells the benchmark."""
     cells = _cells(variables, "gt", name)
-    try:
-        labels = replace(Annotations.from_arrays(cells), prefiltered=True)
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
+    labels = replace(Annotations.from_arrays(cells, name), prefiltered=True)
     for benchmark in BENCHMARKS:
         if len(cells) == len(benchmark.test_frames):
             return replace(labels, frames=benchmark.test_frames)
@@ -43,7 +40,7 @@ def format_detections(frames: list[np.ndarray]) -> bytes:
 
 def _cells(variables: dict[str, np.ndarray], key: str, name: str) -> list[np.ndarray]:
     cells = variables.get(key)
-    if cells is None or cells.dtype != object or cells.size != max(cells.shape):
+    if not isinstance(cells, np.ndarray) or cells.dtype != object or cells.squeeze().ndim > 1:
         raise InputError(
             f"{name} has no 1 x N cell array called {key}. "
             f"Its variables are: {', '.join(variables) or 'none'}."

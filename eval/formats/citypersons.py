@@ -37,4 +37,5 @@ def read_annotations(variables: dict[str, np.ndarray], name: str) -> Annotations
             ]
     except (KeyError, TypeError, ValueError, AttributeError):
         raise InputError(f"{name}: expected CityPersons' cells with im_name and bbs.") from None
-    return replace(Annotations.from_objects(frames), sizes=np.tile(SIZE, (len(frames), 1)))
+    labels, sizes = Annotations.from_objects(frames, name), np.tile(SIZE, (len(frames), 1))
+    return replace(labels, sizes=sizes)

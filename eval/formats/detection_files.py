@@ -4,23 +4,28 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from msped_core.downloads import locate
+from msped_core.drafts import atomic
 from msped_core.errors import InputError, check_choice
-from msped_core.files import StrPath, write_atomically
+from msped_core.files import StrPath
 from msped_core.matfile import is_mat, read_mat
+from msped_eval.annotations import Annotations
 from msped_eval.detections import Detections
-from msped_eval.formats import cells, coco, frame_record, result_text
-from msped_eval.formats.sources import Member, members, write_files
-from msped_eval.formats.text import read_rows
+from msped_eval.formats import cells, coco_results, frame_record, result_text
+from msped_eval.formats.archives import Member
+from msped_eval.formats.sources import members, write_files
+from msped_eval.formats.text import is_json, read_rows
 from msped_eval.frames import parse_frame
 
 DetectionSource = Detections | StrPath | np.ndarray | Sequence[ArrayLike] | Mapping[str, ArrayLike]
 FORMATS = ("text", "json", "mat", "per-frame", "per-video")
 _BY_POSITION = ("text", "mat")
+_PICKLES = (".pkl", ".pickle", ".pth", ".pt")
 _FORMAT_BY_SUFFIX = {
     ".txt": "text",
     ".csv": "text",
@@ -31,11 +36,22 @@ _FORMAT_BY_SUFFIX = {
 }
 
 
-def load_detections(source: DetectionSource, data: StrPath | None = None) -> Detections:
+def load_detections(
+    source: DetectionSource,
+    data: StrPath | None = None,
+    *,
+    ids: StrPath | int | None = None,
+    category: int | str | None = None,
+    labels: Annotations | None = None,
+) -> Detections:
     """Load detections from a file, a folder, an archive, a published name or arrays.
 
     The format is recognised by content. Arrays are one N x 5 array for each frame, in a list or
     in a dictionary by frame name, or one N x 6 table that starts with the frame's number from 1.
+
+    The other arguments matter only for COCO-style JSON. `ids` says what an ``image_id`` means: it
+    is the COCO file that the detector ran on, or the id of the first frame. `category` is the
+    ``category_id`` of persons; by default that file's, or that of COCO `labels`.
     """
     if isinstance(source, Detections):
         return source
@@ -44,7 +60,14 @@ def load_detections(source: DetectionSource, data: StrPath | None = None) -> Det
     if not isinstance(source, str | os.PathLike):
         return _from_arrays(source)
     path = locate(source, "detections", data)
-    found = replace(_read(members(path), str(path)), name=str(source))
+    if path.suffix.lower() in _PICKLES:
+        raise InputError(
+            f"{path} is a pickle, which could run code. Pass the JSON file that the framework's "
+            "COCO evaluator writes."
+        )
+    person_id = labels.person_id if labels else None
+    found = _read(members(path), str(path), ids=ids, category=category, person_id=person_id)
+    found = replace(found, name=str(source))
     return frame_record.attach(found, path) if path.is_file() else found
 
 
@@ -58,9 +81,10 @@ def save_detections(detections: DetectionSource, path: StrPath, format: str | No
     target, found = Path(path), load_detections(detections)
     content = _render(found, format := _format_for(target, format))
     if not isinstance(content, dict):
-        write_atomically(target, content)
-        if format in _BY_POSITION and target.is_file():
-            frame_record.write(found, target)
+        with atomic(target) as draft:  # The list comes first, so the file is never without it.
+            draft.write_bytes(content)
+            if format in _BY_POSITION and draft.is_file():
+                frame_record.write(found, target)
         return
     if target.suffix.lower() != ".zip":
         _check_replaceable(target, content)
@@ -102,7 +126,7 @@ def _from_arrays(arrays: np.ndarray | Sequence[ArrayLike]) -> Detections:
     return Detections.from_frames(list(arrays))
 
 
-def _read(files: list[Member], name: str) -> Detections:
+def _read(files: list[Member], name: str, **json_options: Any) -> Detections:
     if all(map(result_text.video_of, files)):
         return result_text.read_videos(files, name)
     if len(files) > 1:
@@ -110,8 +134,8 @@ def _read(files: list[Member], name: str) -> Detections:
     data, location = files[0].read(), files[0].location
     if is_mat(data):
         return cells.read_detections(read_mat(data, location), location)
-    if coco.is_json(data):
-        return coco.read_detections(data, location)
+    if is_json(data):
+        return coco_results.read_detections(data, location, **json_options)
     rows = read_rows(data, location)
     is_frame = rows.starts_with_word and rows.lines[0].split()[0].lower() == "person"
     if is_frame or (parse_frame(location) and not rows.lines):
@@ -127,26 +151,25 @@ def _format_for(target: Path, format: str | None) -> str:
     return format
 
 
-def _render(detections: Detections, format: str) -> str | bytes | dict[str, str]:
+def _render(detections: Detections, format: str) -> bytes | dict[str, str]:
     if detections.keyed_by == "id" and format != "json":
         raise InputError(f"{detections.name} has image ids, not positions. Give --annotations.")
-    frames = detections.per_frame()
     if format == "json":
-        return coco.format_detections(frames, detections.frames)
+        return coco_results.format_detections(detections)
     if format in _BY_POSITION:
         if detections.keyed_by == "row":
             raise InputError(
                 f"{detections.name} does not tell its frames' positions. Give --annotations."
             )
         if format == "mat":
-            return cells.format_detections(frames)
-        return result_text.format_table(dict(enumerate(frames)))
+            return cells.format_detections(detections.per_frame())
+        return result_text.format_table(detections.by_image()).encode()
     if not detections.frames:
         raise InputError(
             f"{detections.name} has no frame names, which {format} needs. Give --annotations."
         )
     write = result_text.format_frames if format == "per-frame" else result_text.format_videos
-    return write(dict(zip(detections.frames, frames, strict=True)))
+    return write(dict(zip(detections.frames, detections.per_frame(), strict=True)))
 
 
 def _check_replaceable(folder: Path, files: dict[str, str]) -> None:

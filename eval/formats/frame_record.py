@@ -12,6 +12,7 @@ import numpy as np
 
 from msped_core.files import decode, write_atomically
 from msped_eval.detections import Detections
+from msped_eval.formats.archives import read_file
 from msped_eval.frames import BENCHMARKS
 
 _HEADING = "# The frames of the detections whose fingerprint is "
@@ -40,7 +41,9 @@ def attach(detections: Detections, file: Path) -> Detections:
     heading, *frames = lines
     if heading != _HEADING + _fingerprint(detections):
         note = f"{record.name} lists the frames of other detections, and is not used."
-    elif detections.image.max(initial=-1) >= len(frames):
+    elif len(set(frames)) < len(frames):
+        note = f"{record.name} lists a frame twice, and is not used."
+    elif detections.image.max(initial=0) >= len(frames):
         note = f"{record.name} lists fewer frames than the file has, and is not used."
     else:
         return replace(detections, frames=tuple(frames), n_frames=len(frames), record=str(record))
@@ -54,7 +57,7 @@ def _beside(file: Path) -> Path:
 
 def _lines(record: Path) -> list[str]:
     """The lines of a list of ours. Any other file has none."""
-    text = decode(record.read_bytes(), record) if record.is_file() else ""
+    text = decode(read_file(record), record) if record.is_file() else ""
     lines = filter(None, map(str.rstrip, text.splitlines()))
     return list(lines) if text.startswith(_HEADING) else []
 

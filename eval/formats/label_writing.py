@@ -12,7 +12,7 @@ from msped_core.rounding import round_half_away
 from msped_eval.annotations import Annotations, Labelled
 from msped_eval.formats import bbgt, coco, xml_labels, yolo
 from msped_eval.formats.sources import write_files
-from msped_eval.frames import parse_frame
+from msped_eval.frames import file_stem
 from msped_eval.protocols import PROTOCOLS
 
 # What each format can hold besides labels and boxes.
@@ -56,7 +56,7 @@ def _files(labels: Annotations, format: str) -> dict[str, str]:
     )
     files = {"classes.txt": "\n".join(classes) + "\n"} if format == "yolo" else {}
     for frame, objects, size in zip(labels.frames, labels.per_frame(), sizes, strict=True):
-        stem = frame.replace("/", "_") if parse_frame(frame) else frame
+        stem = file_stem(frame)
         if format == "bbgt":
             files[f"{stem}.txt"] = bbgt.format_objects(list(map(_for_bbgt, objects)))
         elif format == "yolo":

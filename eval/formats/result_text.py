@@ -1,16 +1,19 @@
 """Detections as text: in one file, one file for each video, or one file for each frame."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from msped_core.boxes import from_corners, to_corners
 from msped_core.errors import InputError
 from msped_eval.detections import Detections
-from msped_eval.formats.sources import Member, by_frame
-from msped_eval.formats.text import Rows, is_number, read_rows
-from msped_eval.frames import parse_frame, parse_video, video_frame
+from msped_eval.formats.archives import Member
+from msped_eval.formats.sources import by_frame
+from msped_eval.formats.text import Rows, read_rows
+from msped_eval.frames import file_stem, parse_frame, parse_video, video_frame
 
 _COLUMNS = ["image", "x", "y", "w", "h", "score"]
 _DEVKIT_COLUMNS = ["label", "x1", "y1", "x2", "y2", "score"]
@@ -35,10 +38,10 @@ def read_table(rows: Rows) -> Detections:
     if set(_COLUMNS) <= set(header):
         unnamed = len(rows.lines[0].split()) - len(header) if rows.lines else 0
         header = ["index"] * (unnamed == 1) + header  # As pandas writes it.
-        if "class" in header and len(set(rows.pick(header, ["class"]).lines) - {""}) > 1:
+        if "class" in header and len(rows.words(header.index("class"))) > 1:
             raise InputError(f"{rows.name} has several classes. Keep only the rows of persons.")
-        rows = rows.pick(header, _COLUMNS)
-    elif rows.preamble and not rows.lines and not rows.preamble[-1].startswith(("#", "%")):
+        return Detections.from_table(rows.numbers(header, _COLUMNS), rows.name)
+    if rows.preamble and not rows.lines and not rows.preamble[-1].startswith(("#", "%")):
         raise InputError(
             f"{rows.name} is not a detection file: it starts with {rows.preamble[0][:40]!r}. "
             f"Expected rows of {', '.join(_COLUMNS)}."
@@ -71,32 +74,27 @@ def read_videos(files: list[Member], name: str) -> Detections:
 def read_frames(files: list[Member], name: str) -> Detections:
     """The KAIST devkit's files: rows of ``person x1 y1 x2 y2 score``, with corners from 0."""
     named = by_frame(files)
-    counts, corners = [], []
-    kinds: set[str] = set()
+    tables, kinds = [], set()
     for member in named.values():
         rows = read_rows(member.read(), member.location)
-        labels, numbers = rows.labelled(_DEVKIT_COLUMNS, [len(_DEVKIT_COLUMNS)])
-        if labels and is_number(labels[0]):
+        if rows.lines and not rows.starts_with_word:
             raise InputError(
                 f"{member.location}, line {rows.first}: in a folder with one file for each frame, "
-                "rows are 'person x1 y1 x2 y2 score'. To rank several result files, name each."
+                "rows are 'person x1 y1 x2 y2 score'. To rank several result files, name each. "
+                "From YOLO, pass the JSON file that its validation saves."
             )
-        counts.append(len(labels))
-        corners += numbers
-        kinds.update(label.lower() for label in labels)
-    boxes = _reprinted(from_corners(np.reshape(corners, (-1, 5))))
+        tables.append(rows.numbers(_DEVKIT_COLUMNS, _DEVKIT_COLUMNS[1:]))
+        kinds.update(map(str.lower, rows.words(0)))
+    with np.errstate(over="ignore", invalid="ignore"):  # `Detections` refuses what overflows.
+        boxes = _reprinted(from_corners(np.concatenate(tables)))
     note = f"As in the devkit, rows of all labels count as persons: {', '.join(sorted(kinds))}."
-    image = np.arange(len(named)).repeat(counts)
+    image = np.arange(len(named)).repeat(list(map(len, tables)))
     return Detections(image, boxes, name, "name", tuple(named), notes=(note,) * (len(kinds) > 1))
 
 
-def format_table(frames: dict[int, np.ndarray]) -> str:
-    """The boxes of each frame, by its index from 0, with every digit that they have."""
-    return "".join(
-        f"{index + 1},{','.join(map(repr, row))}\n"
-        for index, boxes in frames.items()
-        for row in boxes.tolist()
-    )
+def format_table(frames: Iterable[tuple[int, np.ndarray]]) -> str:
+    """The boxes of each frame, after its index from 0, with every digit that they have."""
+    return "".join(_format_rows(f"{index + 1}", boxes, ",") for index, boxes in frames)
 
 
 def format_videos(frames: dict[str, np.ndarray]) -> dict[str, str]:
@@ -109,17 +107,21 @@ def format_videos(frames: dict[str, np.ndarray]) -> dict[str, str]:
                 "Choose another format."
             )
         videos[parsed[0]][parsed[1]] = boxes
-    return {f"{video}.txt": format_table(rows) for video, rows in videos.items()}
+    return {f"{video}.txt": format_table(rows.items()) for video, rows in videos.items()}
 
 
 def format_frames(frames: dict[str, np.ndarray]) -> dict[str, str]:
     """The text of each frame's file, by its path."""
     return {
-        f"{name.replace('/', '_') if parse_frame(name) else name}.txt": "".join(
-            f"person {' '.join(map(repr, row))}\n" for row in to_corners(boxes).tolist()
-        )
+        f"{file_stem(name)}.txt": _format_rows("person", to_corners(boxes), " ")
         for name, boxes in frames.items()
     }
+
+
+def _format_rows(start: str, boxes: np.ndarray, separator: str) -> str:
+    """JSON's encoder writes the same digits as `repr`, ten times as fast."""
+    rows = msgspec.json.encode(boxes.tolist()).decode()[2:-2].replace("],[", f"\n{start},")
+    return f"{start},{rows}\n".replace(",", separator) if rows else ""
 
 
 def _reprinted(boxes: np.ndarray) -> np.ndarray:

@@ -9,6 +9,8 @@ from msped_core.matfile import struct, structs, text
 from msped_eval.annotations import Labelled
 from msped_eval.frames import BENCHMARKS, CALTECH, KAIST, Benchmark
 
+_MALFORMED = (LookupError, TypeError, ValueError, AttributeError, OverflowError)
+
 
 @dataclass(frozen=True)
 class Video:
@@ -25,7 +27,7 @@ class Video:
             video = struct(variables["A"])
             labels = [text(label) for label in video["objLbl"].ravel()]
             return cls(location, video["objLists"].ravel(), labels)
-        except (KeyError, TypeError, ValueError):
+        except _MALFORMED:
             raise InputError(
                 f"{location} holds no labels: expected a .vbb file's struct A, or a cell array gt."
             ) from None
@@ -34,7 +36,7 @@ class Video:
         """The objects of the frame with this 0-based index. Coordinates keep their fractions."""
         try:
             return [self._object(entry) for entry in structs(self.frames[index])]
-        except (KeyError, TypeError, ValueError, IndexError, AttributeError):
+        except _MALFORMED:
             raise InputError(f"{self.location}: frame {index + 1} is damaged.") from None
 
     def _object(self, entry: dict[str, np.ndarray]) -> Labelled:

@@ -12,6 +12,8 @@ _KAIST, _VOC = ("x", "y", "w", "h"), ("xmin", "ymin", "xmax", "ymax")
 
 def read_objects(data: bytes, name: str) -> list[Labelled]:
     """One frame's objects. As in the toolbox, VOC's w is xmax - xmin and difficult is ignore."""
+    if b"<!ENTITY" in data:  # A few lines of these can stand for gigabytes, or for other files.
+        raise InputError(f"{name} declares XML entities, which label files may not.")
     try:
         root = ElementTree.fromstring(data)
     except (ElementTree.ParseError, LookupError, ValueError) as error:

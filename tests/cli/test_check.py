@@ -3,11 +3,16 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import cv2
+import numpy as np
 import pytest
 import scipy.io
 
-from msped_eval import running
+from fusion_rpn import save_detector
+from msped_eval import checking, evaluate, models, red_channel
+from msped_eval.baselines import Baseline
+from tests.damage import full_disk
 from tests.made_up import bbgt, warm_figure, warm_figure_model
+from tests.rpn import narrow
 
 TOP = 'msped_format = 1\nannotations = "gt"\n'
 CHECK = '[[check]]\ndetections = "found.txt"\n'
@@ -96,8 +101,8 @@ def test_a_model_runs_once_for_each_of_its_settings(run, refused, write, monkeyp
     for folder, image in [("visible", visible), ("thermal", thermal.astype("u2") + 7000)]:
         write(f"ci/own/{folder}/a.png", cv2.imencode(".png", image)[1].tobytes())
     write("ci/own/labels/a.txt", bbgt(("person", 61, 41, 20, 48)))
-    runs, detect = [], running.detect_frames
-    monkeypatch.setattr(running, "detect_frames", lambda *given: runs.append(1) or detect(*given))
+    runs, detect = [], models.detect_frames
+    monkeypatch.setattr(models, "detect_frames", lambda *given: runs.append(1) or detect(*given))
     checks = [
         'name = "as it is"\nmr_percent = 0',
         'name = "other rules"\nprotocol = { base = "plain", iou = 0.99 }\nmr_percent = 100',
@@ -111,24 +116,61 @@ def test_a_model_runs_once_for_each_of_its_settings(run, refused, write, monkeyp
     assert "check 3: Unknown detector setting 'casc_th'" in refused("check", FILE)
 
 
+def test_a_net_runs_on_frames_with_thermal_steps(write):
+    save_detector(narrow.rpn(), "ci/net")
+    visible, thermal = narrow.pair()
+    for folder, image in [("visible", visible[..., ::-1]), ("thermal", thermal)]:
+        write(f"ci/own/{folder}/a.png", cv2.imencode(".png", image)[1].tobytes())
+    write("ci/own/labels/a.txt", bbgt(("person", 10, 10, 20, 50)))
+    write("ci/black.json", json.dumps({"msped_format": 1, "histogram": [1] + [0] * 255}))
+    text = 'msped_format = 1\ndataset = "own"\nprotocol = "plain"\nred = true\n'
+    text += '[[check]]\nmodel = "net"\nmr_percent = 100\n'
+    color, red = red_channel(visible, None)
+    for line, expected in [("", red), ('match_histogram = "black.json"', 0 * red)]:
+        (outcome,) = checking.check(write(FILE, text + line))
+        np.testing.assert_allclose(
+            outcome.result.matches.dt, narrow.rpn().detect(color, expected), atol=0.01
+        )
+
+
+def test_update_loses_nothing(refused, write, monkeypatch):
+    write(FILE, text := TOP + CHECK)
+    with full_disk(len(text) + 3):
+        assert "File too large" in refused("check", FILE, "--update")
+    assert (FILE.read_text(), len(list(FILE.parent.iterdir()))) == (text, 3)
+
+    def edit_meanwhile(*arguments):
+        write(FILE, text + "# Typed during a long run.")
+        return evaluate(*arguments)
+
+    monkeypatch.setattr(checking, "evaluate", edit_meanwhile)
+    assert "was edited while" in refused("check", FILE, "--update")
+    assert FILE.read_text().endswith("long run.")
+
+
+def test_the_example_for_a_missing_baseline_is_one(refused, write):
+    example = refused("check", FILE).partition("\n")[2]
+    assert Baseline.load(write(FILE, example)).checks[0].name == "results.json"
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "names no format"),
-        ("msped_format = 2\nnovel = 1", "msped_format is 2, but this msped reads 1"),
+        ("", "has no format version"),
+        ("msped_format = 2\nnovel = 1", "has format version 2"),
         (TOP, "lists no checks"),
         (TOP + '[check]\ndetections = "a"', "Start each with a line [[check]]"),
         (TOP + "mr_percent = 5", "belongs to one check"),
         (TOP + CHECK + "mr_percent = 7,5", "not valid TOML"),
         (TOP + CHECK + "mr_percent = 1\nmr_percent = 2", "not valid TOML"),
-        (TOP + CHECK + 'mr_percent = "7.5"', "check 1: mr_percent must be a number"),
+        (TOP + CHECK + 'mr_percent = "7.5"', "check 1: Key mr_percent: Expected `float"),
         (TOP + CHECK + "mr_percent = nan", "from 0 to 100"),
         (TOP + CHECK + "tolerence = 1", "Did you mean tolerance?"),
-        (TOP + CHECK + "persons = 1.5", "whole number"),
-        (TOP + CHECK + "thermal_range = [1]", "two numbers"),
+        (TOP + CHECK + "persons = 1.5", "persons: Expected `int"),
+        (TOP + CHECK + "thermal_range = [1]", "of length 2"),
         (TOP + CHECK + 'protocol = "resonable"', "Did you mean reasonable?"),
         (TOP + CHECK + 'model = "m.mat"', "either detections or a model"),
-        (TOP + CHECK + "settings = {}", "Only a model"),
+        (TOP + CHECK + "settings = { pad = 1 }", "Only a model"),
         (TOP + CHECK + CHECK, "2 checks are called 'found.txt'"),
         (TOP + '[[check]]\ndetections = "runs\\new.txt"', "with / in paths"),
         (TOP + '[[check]]\nmodel = "m.mat"', "needs images"),
@@ -138,5 +180,5 @@ def test_a_model_runs_once_for_each_of_its_settings(run, refused, write, monkeyp
 )
 def test_a_faulty_baseline_gets_one_message(refused, write, text, message):
     said = refused("check", write(FILE, text))
-    assert said.startswith(f"Error: {FILE}: ")
+    assert said.startswith(f"Error: {FILE}")
     assert message in said

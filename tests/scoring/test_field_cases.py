@@ -127,8 +127,10 @@ def test_changed_rules_never_carry_a_known_name(write):
     ("text", "message"),
     [
         ('{"hight_range": [1, 2]}', "Did you mean height_range"),
-        ('{"height_range": 50}', r"must be \[low, high\]"),
-        ('{"labels": "person"}', "list of words"),
+        ('{"height_range": 50}', "height_range: Expected `array` of length 2"),
+        ('{"height_range": [NaN, 50]}', r"must be \[low, high\]"),
+        ('{"labels": [1]}', "labels: Expected `str`"),
+        ('{"gt_aspect_ratio": 1e308}', "at most 100"),
         ('{"iou": 50}', "at most 1"),
         ('{"base": "devkit"}', "Unknown protocol"),
         ('{"iou": ', "line 1: not valid JSON"),

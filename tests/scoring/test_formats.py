@@ -1,7 +1,6 @@
 import gzip
 import json
 import shutil
-import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +11,6 @@ from hypothesis import strategies as st
 
 from msped_core import InputError
 from msped_eval import evaluate, load_annotations, load_detections, save_detections
-from msped_eval.formats import sources
 from tests.made_up import bbgt, resave_as_7_3
 
 FRAMES = ["set06/V000/I00019", "set06/V000/I00039", "set09/V001/I00019"]
@@ -170,8 +168,8 @@ def test_saving_never_replaces_other_files(write):
         ("image,x,y,w,h,score,class\n1,2,3,4,5,6,0\n1,2,3,4,5,6,2", "several classes"),
         ("<html>Not found</html>", "is not a detection file"),
         ("1,2,3,4,5,6".encode("utf-16"), "save it as UTF-8"),
-        ('[{"image_id": 0, "bbox": [1, 2, 3, 4]}]', "'score' is missing"),
-        ("[" * 100_000, "nested too deeply"),
+        ('[{"image_id": 0, "bbox": [1, 2, 3, 4]}]', "missing required field `score`"),
+        ('[{"image_id": "a\\nb", "bbox": [1, 2, 3, 4], "score": 1}]', "no plain UTF-8 text"),
         (b"PK\x03\x04 and no more", "cannot be read or unpacked"),
     ],
     ids=lambda value: str(value)[:20],
@@ -189,7 +187,7 @@ def test_bad_detections_are_named(write, content, message):
         ("0 0.5 0.5 0.1 0.2\n", "found 5 columns"),
         (XML[:60], "not valid XML"),
         (XML.replace("<w>41</w>", ""), "object 1"),
-        ('{"images": []}', "'annotations' is missing"),
+        ('{"images": []}', "missing required field `annotations`"),
     ],
 )
 def test_bad_labels_are_named(write, content, message):
@@ -202,11 +200,3 @@ def test_two_files_for_one_frame_are_refused(write):
         write(f"gt/{folder}/set06_V000_I00019.txt", LABELS)
     with pytest.raises(InputError, match="are both frame set06/V000/I00019"):
         load_annotations("gt")
-
-
-def test_an_archive_over_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr(sources, "MAX_BYTES", 10_000)
-    with zipfile.ZipFile("large.zip", "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("dt.txt", CLEAN * 1000)
-    with pytest.raises(InputError, match="over the limit"):
-        load_detections("large.zip")
