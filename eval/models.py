@@ -16,7 +16,7 @@ from msped_eval.running import detect_frames
 
 
 def detect(
-    model: StrPath, frames: Dataset, data: StrPath | None = None, **changes: Any
+    model: StrPath, frames: Dataset, data: StrPath | None = None, /, **changes: Any
 ) -> Detections:
     """Run a model on all frames, as ``msped detect`` does. The arguments are `load_detector`'s.
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from msped import dataset_options as chosen
-from msped import options, output
+from msped import options, output, score_options
 from msped_core.errors import InputError, MissingFileError, check_choice
 
 app = typer.Typer(no_args_is_help=True, help="Count, convert and fetch labels and detections.")
@@ -100,6 +100,8 @@ def convert(
     image_size: Annotated[
         tuple[int, int] | None, typer.Option(metavar="W H", help="If the labels do not tell it.")
     ] = None,
+    ids: score_options.Ids = None,
+    category: score_options.Category = None,
     data: options.Data = None,
     as_json: options.Json = False,
 ) -> None:
@@ -113,14 +115,12 @@ def convert(
         raise InputError(f"{target} is the source. Choose another name.")
     if to in label_writing.FORMATS:
         labels = msped_eval.load_annotations(source, split, data)
-        count, notes = (
-            len(labels.boxes),
-            msped_eval.save_annotations(labels, target, to, image_size),
-        )
+        count = len(labels.boxes)
+        notes = msped_eval.save_annotations(labels, target, to, image_size)
     else:
-        found, notes = msped_eval.load_detections(source, data), []
-        if annotations:
-            found, notes = on_frames(found, msped_eval.load_annotations(annotations, split, data))
+        frames = msped_eval.load_annotations(annotations, split, data) if annotations else None
+        found = msped_eval.load_detections(source, data, ids=ids, category=category, labels=frames)
+        found, notes = on_frames(found, frames) if frames else (found, [])
         count, notes = len(found.boxes), notes + detection_files.losses(found, to)
         msped_eval.save_detections(found, target, to)
     if as_json:

@@ -1,12 +1,9 @@
 """The options that choose frames and say how to read them."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
-
-if TYPE_CHECKING:
-    from msped_eval.datasets import Dataset
 
 Root = Annotated[
     Path, typer.Argument(help="A data set as it was downloaded, or a folder of your own.")
@@ -33,11 +30,3 @@ MatchHistogram = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="Match thermal images to this `msped data histogram`."),
 ]
-
-
-def with_steps(dataset: "Dataset", red: bool, histogram: Path | None = None) -> "Dataset":
-    """The data set with the steps that were asked for."""
-    from msped_eval.datasets import HistogramMatching, red_channel
-
-    dataset = dataset.then(red_channel) if red else dataset
-    return dataset.then(HistogramMatching.load(histogram)) if histogram else dataset

@@ -88,11 +88,12 @@ def detect(
     data: options.Data = None,
     as_json: options.Json = False,
 ) -> None:
-    """Find persons in colour and thermal images."""
+    """Find persons in colour and thermal images. The same command resumes a run that stopped."""
     from msped_core import set_threads
     from msped_eval import Detections, load_annotations, save_detections
     from msped_eval.formats.detection_files import check_output
     from msped_eval.jobs import Job
+    from msped_eval.resuming import journal
     from msped_eval.running import Pictures, truth_by_frame
 
     set_threads(threads)
@@ -113,12 +114,14 @@ def detect(
             truth = truth_by_frame(load_annotations(annotations, data=data), protocol)
         pictures = Pictures(draw, truth, -math.inf if draw_above is None else draw_above)
 
-    found = job.on_cluster(scheduler, pictures) if scheduler else job.here(pictures)
-    started = time.perf_counter()
-    boxes = track(found, "Detecting", len(frames))
-    detections = Detections.from_frames(dict(zip(frames.names, boxes, strict=True)), model)
-    seconds = time.perf_counter() - started
-    save_detections(detections, file, format)
+    with journal(model, job.changes, job.loading, file) as folder:
+        job = replace(job, journal=folder)
+        found = job.on_cluster(scheduler, pictures) if scheduler else job.here(pictures)
+        started = time.perf_counter()
+        boxes = track(found, "Detecting", len(frames))
+        detections = Detections.from_frames(dict(zip(frames.names, boxes, strict=True)), model)
+        seconds = time.perf_counter() - started
+        save_detections(detections, file, format)
     if as_json:
         counts = {"n_images": len(frames), "n_detections": len(detections.boxes)}
         output.print_json({"model": model, "output": str(file), **counts, "seconds": seconds})

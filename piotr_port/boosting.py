@@ -14,7 +14,7 @@ from msped_core.progress import track
 from msped_core.settings import build, check_range
 from piotr_port.binning import Bins, Samples, StoredBins
 from piotr_port.checkerboards import Filtered
-from piotr_port.forest import Forest
+from piotr_port.forest import MAX_DEPTH, MAX_TREES, Forest
 from piotr_port.splits import best_splits
 
 MAX_STORED_BYTES = 4 * 10**9  # Filtered features that would take more are made on demand.
@@ -48,7 +48,9 @@ class Boosting:
     casc_cal: float = 0
 
     def __post_init__(self) -> None:
-        check_range(self, max_depth=(1, 64), min_weight=(0, 1), frac_ftrs=(0, 1), casc_cal=(-4, 4))
+        check_range(
+            self, max_depth=(1, MAX_DEPTH), min_weight=(0, 1), frac_ftrs=(0, 1), casc_cal=(-4, 4)
+        )
 
     def train(
         self,
@@ -219,8 +221,8 @@ def _forest(trees: list[_Tree], length: int) -> Forest:
 
 
 def _checked_counts(negatives: Samples, positives: Samples, n_weak: int) -> list[int]:
-    if n_weak < 1:
-        raise InputError(f"n_weak must be at least 1, not {n_weak}.")
+    if not 1 <= n_weak <= MAX_TREES:
+        raise InputError(f"n_weak must be from 1 to {MAX_TREES:,}, not {n_weak}.")
     for name, part in (("negatives", negatives), ("positives", positives)):
         if part.shape[:1] == (0,):
             raise InputError(f"Boosting needs both classes, but there are no {name}.")

@@ -87,9 +87,12 @@ class Channels:
             triangle(radius)
         if len(self.thermal_pad_with) not in (0, len(self.thermal)):
             raise InputError("thermal_pad_with needs one value for each thermal channel.")
-        if self.shrink < 1 or self.shrink % (self.bin_size or 1):
-            raise InputError(f"shrink must be a positive multiple of bin_size, not {self.shrink}.")
+        if len(set(self.thermal)) < len(self.thermal):
+            raise InputError("thermal may name each kind of channel only once.")
+        if self.bin_size is not None and (self.bin_size < 1 or self.shrink % self.bin_size):
+            raise InputError(f"bin_size must divide shrink, which {self.bin_size} does not.")
         check_range(self, shrink=(1, 64), n_orients=(1, 180), thermal_gain=(1e-3, 255))
+        check_range(self, norm_const=(1e-30, 10**6), clip_hog=(0, np.inf))
         if self.use_hog not in (0, 1, 2):
             raise InputError(f"use_hog must be 0, 1 or 2, not {self.use_hog}.")
         if not 0 <= self.color_chn <= (1 if self.color_space == "gray" else 3):

@@ -1,8 +1,9 @@
 """The sliding-window detector: the toolbox's ``acfDetect`` and ``acfModify``."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from msped_core.errors import InputError, check_choice
 from msped_core.nms import Nms
 from msped_core.rounding import round_half_away, round_to_multiple
+from msped_core.settings import build, check_range
 from piotr_port.checkerboards import Checkerboards, Taps
 from piotr_port.forest import Forest
 from piotr_port.ldcf import ldcf
@@ -17,6 +19,8 @@ from piotr_port.padding import pad
 from piotr_port.pyramid import Level, Pyramid
 
 MAX_SIDE = 4096
+MAX_FILTER_SIDE, MAX_FILTERS = 32, 256
+_LARGEST = 10**9  # No setting needs more, and integers would overflow not far beyond.
 # The settings of `modify` that are numbers: how many there are, and whether they are whole.
 _NUMERIC_SETTINGS: dict[str, tuple[int | None, bool]] = {
     "n_per_oct": (1, True),
@@ -61,16 +65,12 @@ class Detector:
     checkerboards: str | None = None
 
     def __post_init__(self) -> None:
-        depth = self.pyramid.channels.depth
+        check_range(self, model_ds=(1, MAX_SIDE), model_ds_pad=(self.cell, MAX_SIDE))
+        check_range(self, stride=(1, MAX_SIDE), casc_thr=(-np.inf, _LARGEST))
         if self.filters is not None:
-            if self.filters.ndim != 4 or self.filters.shape[2] != depth:
-                raise InputError(f"Filters must be h x w x {depth} x F, not {self.filters.shape}.")
+            _check_filters(self.filters, self.pyramid.channels.depth)
             if self.checkerboards:
                 raise InputError("A model has either LDCF filters or checkerboards, not both.")
-        if min(*self.window, self.stride, *self.model_ds) <= 0 or max(self.model_ds_pad) > MAX_SIDE:
-            raise InputError(
-                f"The model's size must be up to {MAX_SIDE}, and like its stride positive."
-            )
         length = self.forest.length
         if self.forest.n_features > self.n_features or length not in (None, self.n_features):
             raise InputError(
@@ -222,30 +222,38 @@ class Detector:
         )
 
 
+def _check_filters(filters: np.ndarray, depth: int) -> None:
+    if filters.ndim != 4 or filters.shape[2] != depth or filters.size == 0:
+        raise InputError(f"Filters must be h x w x {depth} x F, not {filters.shape}.")
+    if max(filters.shape[:2]) > MAX_FILTER_SIDE or filters.shape[3] > MAX_FILTERS:
+        raise InputError(
+            f"A channel may have {MAX_FILTERS} filters with sides of {MAX_FILTER_SIDE}, "
+            f"unlike {filters.shape}."
+        )
+    if filters.dtype.kind not in "iuf" or not (np.abs(filters) <= _LARGEST).all():
+        raise InputError("The filters are damaged: a weight is not a finite number.")
+
+
 def _numbers(name: str, value: Any) -> Any:
     """The value of a numeric setting, as one number or a tuple."""
     count, whole = _NUMERIC_SETTINGS[name]
-    numbers = np.ravel(value)
-    if (
-        numbers.dtype.kind not in "iuf"
-        or len(numbers) != (count or len(numbers))
-        or not (np.isfinite(numbers).all() or (name, value) == ("casc_thr", -np.inf))
-        or (whole and (numbers % 1).any())
-    ):
+    lowest = -np.inf if name == "casc_thr" else -_LARGEST
+
+    def is_fit(number: Any) -> bool:
+        is_number = isinstance(number, Real) and not isinstance(number, bool)
+        return is_number and lowest <= number <= _LARGEST and not (whole and number % 1)
+
+    numbers = list(value) if np.iterable(value) and not isinstance(value, str) else [value]
+    if len(numbers) != (count or len(numbers)) or not all(map(is_fit, numbers)):
         amount = {1: "a {}number", 2: "two {}numbers", None: "a list of {}numbers"}[count]
         raise InputError(f"{name} must be {amount.format('whole ' * whole)}, not {value!r}.")
-    listed = numbers.astype(int if whole else float).tolist()
-    return listed[0] if count == 1 else tuple(listed)
+    listed = tuple(map(int if whole else float, numbers))
+    return listed[0] if count == 1 else listed
 
 
 def _changed_nms(present: Nms, change: Nms | Mapping[str, Any]) -> Nms:
     if isinstance(change, Nms):
         return change
-    try:
-        for name in dict(change):
-            check_choice("NMS setting", name, [setting.name for setting in fields(Nms)])
-        return replace(present, **change)
-    except InputError:
-        raise
-    except (TypeError, ValueError):
-        raise InputError(f"nms must hold settings such as nms.type=none, not {change!r}.") from None
+    if not isinstance(change, Mapping):
+        raise InputError(f"nms must hold settings such as nms.type=none, not {change!r}.")
+    return build(Nms, asdict(present) | dict(change), "NMS setting")

@@ -10,6 +10,9 @@ from msped_core.errors import InputError
 from msped_core.kernels import kernel
 from piotr_port.checkerboards import Taps, feature
 
+MAX_TREES, MAX_DEPTH = 100_000, 64
+_MAX_VALUE = 1e30  # So that no sum overflows.
+_ARRAYS = ("fids", "thrs", "child", "hs")
 _NODE = np.dtype([("fid", "u4"), ("thr", "f4"), ("right", "u4"), ("h", "f4")], align=True)
 
 
@@ -30,17 +33,30 @@ class Forest:
     length: int | None = None
 
     def __post_init__(self) -> None:
-        shapes = [array.shape for array in (self.fids, self.thrs, self.child, self.hs)]
+        for name in _ARRAYS:  # The kernel trusts what is checked here, so it must not change.
+            array = np.array(getattr(self, name))
+            array.flags.writeable = False
+            object.__setattr__(self, name, array)
+        shapes = [getattr(self, name).shape for name in _ARRAYS]
         if len(set(shapes)) > 1 or self.fids.ndim != 2 or self.fids.size == 0:
             raise InputError(f"A forest's arrays must all be nodes x trees, not {shapes}.")
+        if self.n_trees > MAX_TREES:
+            raise InputError(f"A forest may have {MAX_TREES:,} trees, not {self.n_trees:,}.")
         if self.fids.dtype.kind not in "iu" or self.child.dtype.kind not in "iu":
             raise InputError("A forest's fids and child must be integers.")
+        if self.thrs.dtype.kind not in "iuf" or self.hs.dtype.kind not in "iuf":
+            raise InputError("A forest's thrs and hs must be real numbers.")
         own_number = np.arange(1, len(self.child) + 1)[:, None]
         follows = (self.child > own_number) & (self.child < len(self.child))
-        if not (follows | (self.child == 0)).all() or self.fids.min() < 0:
+        if (
+            not (follows | (self.child == 0)).all()
+            or not 0 <= self.fids.min() <= self.fids.max() < 2**32
+        ):
             raise InputError("The forest is damaged: a child or feature index is out of range.")
-        if not np.isfinite(self.hs).all():
+        if not (np.abs(self.hs) <= _MAX_VALUE).all() or np.isnan(self.thrs[follows]).any():
             raise InputError("The forest is damaged: a node's value is not a finite number.")
+        if self._depths.max() > MAX_DEPTH:
+            raise InputError(f"A forest's trees may be {MAX_DEPTH} deep, and one is deeper.")
 
     @property
     def n_trees(self) -> int:
@@ -54,6 +70,8 @@ class Forest:
 
     def calibrated(self, casc_cal: float) -> "Forest":
         """A forest in which every tree adds `casc_cal` more."""
+        if not abs(casc_cal) <= _MAX_VALUE:
+            raise InputError(f"casc_cal must be a small number, not {casc_cal}.")
         return replace(self, hs=self.hs.astype(np.float32) + np.float32(casc_cal))
 
     def compact(self) -> tuple[np.ndarray, "Forest"]:
@@ -96,24 +114,34 @@ class Forest:
         if len(starts) and int(starts.max()) + int(offsets.max()) + reach >= values.size:
             raise InputError("A sample's features reach beyond the end of the values.")
         scores = np.zeros(len(starts), np.float32)
-        count = _walk(*self._trees, values, offsets, taps, np.float32(casc_thr), starts, scores)
+        trees = self._nodes, self._depths
+        count = _walk(*trees, values, offsets, taps, np.float32(casc_thr), starts, scores)
         return starts[:count].astype(np.int64), scores[:count]
 
     @cached_property
-    def _trees(self) -> tuple[np.ndarray, np.ndarray]:
-        """One row of nodes for each tree, and its depth. A leaf leads to itself."""
+    def _nodes(self) -> np.ndarray:
+        """One row of nodes for each tree. A leaf leads to itself."""
         splits = self.child.T > 0
         nodes = np.empty(splits.shape, _NODE)
         nodes["fid"] = np.where(splits, self.fids.T, 0)
         nodes["thr"] = np.where(splits, self.thrs.T, -np.inf)
         nodes["right"] = np.where(splits, self.child.T, np.arange(splits.shape[1]))
         nodes["h"] = self.hs.T
-        below = np.zeros(splits.shape, np.int64)
-        for node in reversed(np.flatnonzero(splits.any(axis=0))):
-            trees = np.flatnonzero(splits[:, node])
-            right = nodes["right"][trees, node]
-            below[trees, node] = 1 + np.maximum(below[trees, right - 1], below[trees, right])
-        return nodes, below[:, 0].copy()
+        return nodes
+
+    @cached_property
+    def _depths(self) -> np.ndarray:
+        """The depth of each tree, counted no further than is needed to see that it is too deep."""
+        child, n_trees = self.child.ravel().astype(np.int64), self.n_trees
+        depths, level = np.zeros(n_trees, np.int64), np.arange(n_trees)
+        for depth in range(1, MAX_DEPTH + 2):
+            if not len(splits := level[child[level] > 0]):
+                break
+            trees = splits % n_trees
+            depths[trees] = depth
+            right = child[splits] * n_trees + trees
+            level = np.union1d(right - n_trees, right)
+        return depths
 
 
 @kernel

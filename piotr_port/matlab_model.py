@@ -8,6 +8,7 @@ import numpy as np
 from msped_core.errors import InputError
 from msped_core.matfile import function_name, read_mat, struct, structs, text
 from msped_core.nms import Nms
+from msped_core.settings import build
 from piotr_port.channels import Channels
 from piotr_port.detector import Detector
 from piotr_port.forest import Forest
@@ -123,7 +124,9 @@ def _nms(given: Struct) -> Nms:
         for name, value in given.items()
         if value.size
     }
-    return Nms(**settings)
+    if "separate" in settings:
+        settings["separate"] = bool(settings["separate"])
+    return build(Nms, settings, "NMS setting")
 
 
 def _pair(value: np.ndarray, kind: type) -> tuple[Any, Any]:

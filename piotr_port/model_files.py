@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from msped_core.downloads import locate
-from msped_core.errors import InputError
+from msped_core.errors import InputError, check_version
 from msped_core.files import StrPath, read_arrays, write_arrays
 from msped_core.nms import Nms
 from msped_core.settings import build, names_of, to_plain
@@ -77,7 +77,7 @@ def forest_from_arrays(arrays: Mapping[str, np.ndarray]) -> Forest:
     """The inverse of `forest_arrays`. A missing array raises `KeyError`."""
     fids, thrs, child, hs = (arrays[name] for name in _TREES)
     length = int(arrays["length"].item()) or None
-    return Forest(fids, thrs.astype(np.float32), child, hs.astype(np.float32), length)
+    return Forest(fids, thrs, child, hs, length)
 
 
 def detector_arrays(detector: Detector) -> dict[str, Any]:
@@ -90,12 +90,10 @@ def detector_arrays(detector: Detector) -> dict[str, Any]:
 
 def detector_from_arrays(arrays: Mapping[str, np.ndarray], name: StrPath) -> Detector:
     """The inverse of `detector_arrays`, for the file called `name`."""
+    check_version(arrays.get("msped_format"), FORMAT_VERSION, name)
     try:
-        if (version := arrays["msped_format"].item()) > FORMAT_VERSION:
-            raise InputError(f"It has format version {version}. Upgrade msped to read it.")
         settings = build(_Settings, dict(json.loads(arrays["settings"].item())))
-        filters = arrays["filters"].astype(np.float32) if "filters" in arrays else None
-        return Detector(forest_from_arrays(arrays), filters=filters, **vars(settings))
+        return Detector(forest_from_arrays(arrays), filters=arrays.get("filters"), **vars(settings))
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
     except (KeyError, TypeError, ValueError, OverflowError, RecursionError) as error:

@@ -34,6 +34,8 @@ def check_fill(fill: Fill) -> None:
     """Refuse a `fill` that `pad` does not know."""
     if isinstance(fill, str):
         check_choice("padding", fill, _NUMPY_MODES)
+    elif not abs(fill) < 1e38:
+        raise InputError(f"Padding needs a finite number, not {fill}.")
 
 
 def fill_border(planes: np.ndarray, border: tuple[int, int, int, int], fill: Fill) -> None:

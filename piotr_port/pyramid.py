@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from msped_core.errors import InputError
+from msped_core.settings import check_range
 from msped_core.threads import submit
 from piotr_port.channels import Channels
 from piotr_port.color import rgb_convert
@@ -20,7 +21,8 @@ from piotr_port.smoothing import smooth_into, triangle
 
 R = TypeVar("R")
 _Filler = Callable[[np.ndarray, np.ndarray], None]
-MAX_PIXELS = 2**28
+MAX_PIXELS = 2**29  # In all levels together.
+MAX_VALUES = 2**31  # The same, in their channels.
 
 
 class Level(NamedTuple):
@@ -62,17 +64,12 @@ class Pyramid:
 
     def __post_init__(self) -> None:
         triangle(self.smooth)
-        if not 1 <= self.n_per_oct <= 256 or abs(self.n_oct_up) > 8:
-            raise InputError(
-                "n_per_oct must be from 1 to 256 and n_oct_up from -8 to 8, "
-                f"not {self.n_per_oct} and {self.n_oct_up}."
-            )
-        if len(self.pad) != 2 or any(not 0 <= side <= 1024 for side in self.pad):
-            raise InputError(f"pad must be two numbers from 0 to 1024, not {self.pad}.")
+        check_range(self, n_per_oct=(1, 256), n_oct_up=(-8, 8), lambdas=(-10, 10))
+        check_range(self, pad=(0, 1024), min_ds=(0, 2**16))
+        if len(self.pad) != 2 or len(self.min_ds) != 2:
+            raise InputError("pad and min_ds must each be a height and a width.")
         if any(side % self.channels.shrink for side in self.pad):
             raise InputError(f"pad must be a multiple of shrink, which {self.pad} is not.")
-        if len(self.min_ds) != 2:
-            raise InputError(f"min_ds must be a height and a width, not {self.min_ds}.")
         if len(self.lambdas) not in (0, len(self.channels.types)):
             kinds = ", ".join(kind.name for kind in self.channels.types)
             raise InputError(f"lambdas needs one value for each of {kinds}, unlike {self.lambdas}.")
@@ -84,14 +81,17 @@ class Pyramid:
 
     def scales(self, size: tuple[int, int]) -> tuple[Scale, ...]:
         """The scales for an image of this size. No level is smaller than four cells."""
-        if size[0] * size[1] * 4**self.n_oct_up > MAX_PIXELS:
-            raise InputError(
-                f"The largest level would have over {MAX_PIXELS:,} pixels. "
-                "Lower n_oct_up, or cut the image into parts."
-            )
         shrink = self.channels.shrink
         smallest = max(self.min_ds[0], 4 * shrink), max(self.min_ds[1], 4 * shrink)
-        return pyramid_scales(size, smallest, self.n_per_oct, self.n_oct_up, shrink)
+        scales = pyramid_scales(size, smallest, self.n_per_oct, self.n_oct_up, shrink)
+        top, left = self.pad
+        pixels = sum((height + 2 * top) * (width + 2 * left) for _, (height, width) in scales)
+        if pixels > MAX_PIXELS or pixels // shrink**2 * self.channels.depth > MAX_VALUES:
+            raise InputError(
+                f"The pyramid would be too large, with {pixels:,} pixels in all its levels. "
+                "Lower n_oct_up or n_per_oct, or cut the image into parts."
+            )
+        return scales
 
     def compute(self, visible: np.ndarray, thermal: np.ndarray | None = None) -> list[Level]:
         """All levels of one image or pair, as stored, from the largest to the smallest."""
@@ -143,7 +143,8 @@ class _Build:
 
     def source_of(self, index: int) -> int:
         """The computed level nearest to a level; the larger one on a tie."""
-        return min(self.computed, key=lambda computed: abs(computed - index))
+        period = self.pyramid.period
+        return min((index + (period - 1) // 2) // period * period, self.computed[-1])
 
     def level(self, index: int) -> Level:
         """Approximate a level if it is not computed, then smooth and pad it."""

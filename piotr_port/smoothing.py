@@ -10,6 +10,8 @@ from msped_core.kernels import kernel
 from piotr_port.padding import source_indices
 from piotr_port.planes import to_image, to_planes
 
+MAX_RADIUS = 256
+
 
 def conv_tri(image: np.ndarray, radius: float, step: int = 1) -> np.ndarray:
     """Blur each channel with a triangle filter, and keep every `step`-th pixel.
@@ -45,9 +47,12 @@ def smooth_into(
 @lru_cache(maxsize=64)
 def triangle(radius: float) -> np.ndarray:
     """The taps of the filter; there are at least three."""
-    if radius < 0 or (radius > 1 and radius % 1):
-        raise InputError(f"A smoothing radius is a whole number or lies in 0..1, unlike {radius}.")
-    if radius == 0:
+    if not 0 <= radius <= MAX_RADIUS or (radius > 1 and radius % 1):
+        raise InputError(
+            f"A smoothing radius lies in 0..1 or is a whole number up to {MAX_RADIUS}, "
+            f"unlike {radius}."
+        )
+    if radius < 1e-30:
         taps = np.array([0.0, 1.0, 0.0])
     elif radius <= 1:
         taps = np.array([1, 12 / (radius * (radius + 2)) - 2, 1])

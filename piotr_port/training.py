@@ -19,6 +19,7 @@ from msped_core.threads import parallel_map
 from piotr_port.boosting import Boosting
 from piotr_port.detector import Detector
 from piotr_port.fitting import fit_lambdas, fit_ldcf_filters
+from piotr_port.forest import MAX_TREES
 from piotr_port.pyramid import Pyramid
 from piotr_port.samples import Features, Store, fit_units
 from piotr_port.windows import Windows, away_from, grid
@@ -75,7 +76,7 @@ class Trainer:
     def __post_init__(self) -> None:
         check_choice("kind of filters", self.filters, ["none", "ldcf", "checkerboards"])
         check_range(self, model_ds=(4, 1024), model_ds_pad=(4, 1024), stride=(1, 1024))
-        check_range(self, n_weak=(1, 10**6), n_neg=(1, 10**7), n_acc_neg=(0, 10**7))
+        check_range(self, n_weak=(1, MAX_TREES), n_neg=(1, 10**7), n_acc_neg=(0, 10**7))
         check_range(self, n_per_neg=(1, 10**5), casc_thr=(-np.inf, 10**6))
         check_range(self, ldcf_size=(1, 15), ldcf_count=(1, self.ldcf_size**2))
         if not self.n_weak:

@@ -6,9 +6,9 @@ import numpy as np
 
 from msped_core.errors import InputError
 from msped_core.files import StrPath
+from msped_eval.datasets.packed import File
 from msped_eval.datasets.pictures import ImageFile, Picture, Size
 from msped_eval.datasets.thermal_range import Limits, eight_bits, missing_range
-from msped_eval.datasets.tree import File
 
 Pair = tuple[np.ndarray, np.ndarray | None]
 

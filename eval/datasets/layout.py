@@ -8,7 +8,7 @@ import numpy as np
 from msped_core.errors import InputError
 from msped_eval.annotations import Annotations
 from msped_eval.datasets.dataset import Entry, Step
-from msped_eval.datasets.naming import frame_key
+from msped_eval.datasets.naming import match_names
 from msped_eval.datasets.pictures import Size
 from msped_eval.datasets.tree import Tree
 
@@ -58,9 +58,10 @@ class Layout:
     def adopt(self, labels: Annotations, entries: list[Entry]) -> Annotations:
         """Labels from anywhere, under the names of those `entries` that they cover."""
         names = [entry.name for entry in entries]
-        if labels.frames == tuple(map(str, range(1, len(names) + 1))):  # Cells without names.
-            return replace(labels, frames=tuple(names))
         found = match_names(names, list(labels.frames))
+        is_numbered = labels.frames == tuple(map(str, range(1, len(names) + 1)))
+        if is_numbered and not found:  # Cells without names, unless the images are numbered too.
+            return replace(labels, frames=tuple(names))
         return replace(labels.select(list(found.values())), frames=tuple(found))
 
     def sizes(self, entries: list[Entry]) -> np.ndarray | None:
@@ -69,30 +70,3 @@ class Layout:
             return np.tile(self.size, (len(entries), 1))
         pictures = [entry.visible or entry.thermal for entry in entries]
         return np.array([each.size() for each in pictures if each]) if all(pictures) else None
-
-
-def match_names(names: list[str], others: list[str]) -> dict[str, str]:
-    """For each name, the other that ends most like it, apart from words such as ``visible``.
-
-    A last part that several names share is no match on its own.
-    """
-    if set(names) <= set(others):
-        return {name: name for name in names}
-    found: dict[str, str] = {}
-    keys = [{name: frame_key(name).split("/") for name in each} for each in (names, others)]
-    for length in range(max(map(len, keys[0].values()), default=0), 0, -1):
-        ours, theirs = (_unique_endings(each, length) for each in keys)
-        taken = set(found.values())
-        for ending in ours.keys() & theirs.keys():
-            name, other = ours[ending], theirs[ending]
-            shorter = min(len(keys[0][name]), len(keys[1][other]))
-            if name not in found and other not in taken and length == shorter:
-                found[name] = other
-    return {name: found[name] for name in names if name in found}
-
-
-def _unique_endings(keys: dict[str, list[str]], length: int) -> dict[tuple[str, ...], str]:
-    owners: dict[tuple[str, ...], list[str]] = {}
-    for name, parts in keys.items():
-        owners.setdefault(tuple(parts[-length:]), []).append(name)
-    return {ending: names[0] for ending, names in owners.items() if len(names) == 1}

@@ -1,5 +1,6 @@
 """A user's own data: images paired by name, with YOLO, COCO, Pascal VOC or bbGt labels."""
 
+import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -11,23 +12,32 @@ import numpy as np
 from msped_core.errors import InputError, MissingFileError
 from msped_eval.annotations import Annotations, Labelled
 from msped_eval.datasets.dataset import Entry
-from msped_eval.datasets.layout import Layout, match_names
-from msped_eval.datasets.naming import frame_key, spectrum_of
+from msped_eval.datasets.layout import Layout
+from msped_eval.datasets.naming import (
+    by_number,
+    frame_key,
+    match_names,
+    part_in_path,
+    part_of,
+    part_of_frame,
+    spectrum_of,
+)
+from msped_eval.datasets.own_coco import CocoFiles
 from msped_eval.datasets.pairs import Pictures, by_key, pair_up
 from msped_eval.datasets.tree import Tree
-from msped_eval.formats import coco, yolo
+from msped_eval.formats import yolo
 from msped_eval.formats.annotation_files import read_frame
 from msped_eval.formats.sources import is_data
 from msped_eval.frame_lists import read_list
 from msped_eval.frames import in_file_order
 
-_PARTS = ("train", "val", "valid", "test")
+_PARTS = ("train", "val", "test")
 _LABEL_FOLDER = re.compile(r"(?:^|/)(?:label|annotation)s?/", re.IGNORECASE)
-_PERSONS = {"person", "pedestrian"}
+_PERSONS = {"person", "pedestrian", "human"}
 
 
 class OwnData(Layout):
-    """Splits are ``all``, and those of train, val and test that exist as a folder or as a list.
+    """Splits are ``all``, and those of train, val and test that a folder, list or COCO file names.
 
     If none does, ``test`` is the last third by name, so that frames of one scene stay together.
     """
@@ -39,19 +49,33 @@ class OwnData(Layout):
         return bool(self.tree.images)
 
     def splits(self) -> list[str]:
-        folders = {part for name in self.names for part in name.split("/")[:-1]}
-        return [part for part in _PARTS if part in folders or part in self.lists] + ["all"]
+        return [part for part in _PARTS if part in self._parts or part in self.lists] + ["all"]
 
     def entries(self, split: str) -> list[Entry] | None:
+        split = part_of(split) or split
         if split in self.lists:
             file = self.tree[self.lists[split]]
             return self.listed(read_list(file.read(), file.location))
-        if split in ("train", "test") and self.splits() == ["all"]:
-            cut = len(self.names) - len(self.names) // 3
-            return list(map(self.entry, self.names[:cut] if split == "train" else self.names[cut:]))
-        if split not in self.splits():
-            return None
-        return [self.entry(n) for n in self.names if split == "all" or split in n.split("/")[:-1]]
+        parts = {"all": self.names, **self._parts}
+        if not (self._parts or self.lists):
+            ordered, cut = sorted(self.names, key=by_number), math.ceil(len(self.names) * 2 / 3)
+            parts |= {"train": in_file_order(ordered[:cut]), "test": in_file_order(ordered[cut:])}
+        return list(map(self.entry, parts[split])) if split in parts else None
+
+    @cached_property
+    def _parts(self) -> dict[str, Sequence[str]]:
+        """The frames of the splits that folders name, or failing that, COCO files."""
+        in_folders: dict[str, list[str]] = {}
+        for name in self.names:
+            if part := part_of_frame(name):
+                in_folders.setdefault(part, []).append(name)
+        if in_folders or not any(map(part_in_path, self.tree.ending(".json"))):
+            return dict(in_folders)
+        return dict(self._coco.parts())
+
+    @cached_property
+    def _coco(self) -> CocoFiles:
+        return CocoFiles(self.tree, self.names)
 
     def listed(self, names: list[str]) -> list[Entry]:
         found = match_names(names, self.names)
@@ -84,7 +108,9 @@ class OwnData(Layout):
     def lists(self) -> dict[str, str]:
         stems = {splitext(basename(path))[0].lower(): path for path in self.tree.ending(".txt")}
         return {
-            stem: path for stem, path in stems.items() if stem.startswith(_PARTS) and stem.isalpha()
+            part_of(stem) or stem: path
+            for stem, path in stems.items()
+            if part_of(stem) or (stem.startswith(_PARTS) and stem.isalpha())
         }
 
     @property
@@ -100,7 +126,7 @@ class OwnData(Layout):
         if match_names(self.names, keys) or not self.tree.ending(".json"):
             labels = self.labels_by_image(self.tree, entries)
         else:
-            labels = self._coco(entries)
+            labels = self._in_our_pixels(self._coco.covering([entry.name for entry in entries]))
         return replace(labels, labels=np.array(_in_our_words(labels.labels), object))
 
     def labels_by_image(self, tree: Tree, entries: list[Entry]) -> Annotations:
@@ -139,27 +165,24 @@ class OwnData(Layout):
     def from_yolo(self, objects: list[Labelled]) -> list[Labelled]:
         return objects
 
-    def _coco(self, entries: list[Entry]) -> Annotations:
-        """The first JSON file that covers the frames. Sets often have one for each split."""
-        problem = InputError(f"{self.root}: no COCO file has labels for all of the split's images.")
-        for file in map(self.tree.__getitem__, self.tree.ending(".json")):
-            try:
-                labels = replace(
-                    coco.read_annotations(file.read(), file.location), name=file.location
-                )
-            except InputError as error:
-                problem = error
+    def adopt(self, labels: Annotations, entries: list[Entry]) -> Annotations:
+        return self._in_our_pixels(super().adopt(labels, entries))
+
+    def _in_our_pixels(self, labels: Annotations) -> Annotations:
+        """Labels that were drawn on thermal images of another size move to the colour images."""
+        if labels.sizes is None or self.size:
+            return labels
+        factors = np.ones((len(labels.frames), 2))
+        for index, entry in enumerate(map(self.entry, labels.frames)):
+            stated, first = tuple(labels.sizes[index].tolist()), entry.visible or entry.thermal
+            if not first or first.size() == stated:
                 continue
-            if len((adopted := self.adopt(labels, entries)).frames) == len(entries):
-                stems = {basename(name) for name in self.names}
-                if stray := [
-                    name for name in labels.frames if basename(frame_key(name)) not in stems
-                ]:
-                    raise MissingFileError(
-                        f"{file.location} labels {stray[0]}, which has no image."
-                    )
-                return adopted
-        raise problem
+            if not (entry.thermal and entry.thermal.size() == stated):
+                sizes = "is {}x{}, but it is {}x{}".format(*stated, *first.size())
+                raise InputError(f"{labels.name} says that {first} {sizes}. Was it resized since?")
+            factors[index] = np.divide(first.size(), stated)
+        scale = np.tile(factors[labels.image], 2)
+        return replace(labels, boxes=labels.boxes * scale, visible=labels.visible * scale)
 
 
 def holds_yolo(tree: Tree, paths: list[str]) -> bool:

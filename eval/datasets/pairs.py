@@ -7,10 +7,11 @@ from msped_core.errors import InputError, MissingFileError
 from msped_core.files import StrPath
 from msped_eval.datasets.dataset import Dataset, Entry
 from msped_eval.datasets.naming import frame_key, spectrum_of
+from msped_eval.datasets.packed import File
 from msped_eval.datasets.pictures import CompressedVideo, ImageFile, Picture, Video, VideoFrame
 from msped_eval.datasets.seq import Seq
 from msped_eval.datasets.thermal_range import Limits
-from msped_eval.datasets.tree import IMAGE_SUFFIXES, File, Tree
+from msped_eval.datasets.tree import IMAGE_SUFFIXES, Tree
 from msped_eval.frames import frame_name, in_file_order, parse_frame, parse_video, video_frame
 
 Pictures = dict[str, Picture]

@@ -1,15 +1,17 @@
 """Where one image comes from: a file, or a frame of a video."""
 
 import threading
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from msped_core.errors import InputError
-from msped_eval.datasets.tree import File
+from msped_eval.datasets.packed import File
 
 Size = tuple[int, int]  # Width and height.
+MAX_FRAMES = 1_000_000  # In one video.
 _MOST_READ_AHEAD = 256
 
 
@@ -54,7 +56,7 @@ class ImageFile(NamedTuple):
         try:
             with self.file.open() as opened, Image.open(opened) as image:
                 return image.size
-        except (OSError, Image.DecompressionBombError):  # OpenCV knows more kinds of TIFF.
+        except Exception:  # Pillow's errors have many types, and OpenCV knows more kinds of TIFF.
             height, width, *_ = self.read().shape
             return width, height
 
@@ -75,6 +77,17 @@ class VideoFrame(NamedTuple):
         return self.video.size
 
 
+def check_video(location: str, size: Size, length: int) -> None:
+    """Refuse a video of too many frames, or of frames that are too large."""
+    from msped_core.images import MAX_PIXELS
+
+    if size[0] * size[1] > MAX_PIXELS or length > MAX_FRAMES:
+        raise InputError(
+            f"{location} claims {length:,} frames of {size[0]}x{size[1]}. The limits are "
+            f"{MAX_FRAMES:,} frames and {MAX_PIXELS:,} pixels. Is it damaged?"
+        )
+
+
 class CompressedVideo:
     """Anything that OpenCV can play. Frames are decoded in order, since seeking is not exact."""
 
@@ -85,7 +98,10 @@ class CompressedVideo:
         self._rewind()
         width, height = cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT
         self.size = int(self._capture.get(width)), int(self._capture.get(height))
-        self._length = sum(1 for _ in iter(self._capture.grab, False))  # Headers only estimate it.
+        check_video(self.location, self.size, 1)
+        # Headers only estimate the length.
+        self._length = sum(1 for _ in islice(iter(self._capture.grab, False), MAX_FRAMES + 1))
+        check_video(self.location, self.size, self._length)
         if not self._length:
             raise InputError(f"{path} is damaged, or is neither an image nor a video.")
         self._rewind()

@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from msped_core.errors import InputError
-from msped_eval.datasets.tree import File
+from msped_eval.datasets.packed import File
+from msped_eval.datasets.pictures import MAX_FRAMES, check_video
 
 _HEADER_BYTES, _MAGIC = 1024, 0xFEED
 _RAW_DEPTHS = {100: 1, 200: 3}  # Grey, and BGR.
@@ -29,6 +30,7 @@ class Seq:
             "<9I", header, 548
         )
         self.size = width, height
+        check_video(self.location, self.size, self._count)
         self._depth = _RAW_DEPTHS.get(self._format, 0)
         is_raw = (
             self._depth
@@ -63,10 +65,11 @@ class Seq:
         if self._depth:
             length = self.size[0] * self.size[1] * self._depth
             starts = range(_HEADER_BYTES, self._end - length + 1, self._step)
-            spans = [(start, length) for start in starts[: self._count or None]]
+            spans = [(start, length) for start in starts[: self._count or MAX_FRAMES + 1]]
         else:
             spans = self._walk()
-        if len(spans) < self._count:
+        check_video(self.location, self.size, len(spans))
+        if len(spans) < max(self._count, 1):
             raise InputError(
                 f"{self.location} is cut short: it has {len(spans)} of {self._count} frames. "
                 "Copy or download it again."
@@ -77,7 +80,7 @@ class Seq:
         spans: list[tuple[int, int]] = []
         at, gap = _HEADER_BYTES, _TIME_STAMP_BYTES
         with self.file.open() as opened:
-            while at + 4 <= self._end and len(spans) < (self._count or self._end):
+            while at + 4 <= self._end and len(spans) < (self._count or MAX_FRAMES + 1):
                 opened.seek(at)
                 length = int.from_bytes(opened.read(4), "little")  # It counts its own four bytes.
                 if length == 0 and len(spans) == 1 and gap == _TIME_STAMP_BYTES:

@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from msped_core.errors import InputError
+from msped_core.errors import InputError, check_version
 from msped_core.files import StrPath, parse_json, write_atomically
 from msped_core.threads import parallel_map
 from msped_eval.datasets.dataset import Frame
@@ -57,20 +58,13 @@ class HistogramMatching:
     def load(cls, path: StrPath) -> "HistogramMatching":
         """Read a file that `save` wrote."""
         content = parse_json(Path(path).read_bytes(), path)
-        try:
-            version, histogram = content["msped_format"], np.array(content["histogram"], float)
-            if version > FORMAT_VERSION:
-                raise InputError(f"{path} has format version {version}. Upgrade msped to read it.")
-            if (
-                histogram.shape == (_LEVELS,)
-                and histogram.min() >= 0
-                and 0 < histogram.sum() < np.inf
-            ):
+        content = content if isinstance(content, dict) else {}
+        check_version(content.get("msped_format"), FORMAT_VERSION, path)
+        with suppress(KeyError, TypeError, ValueError, OverflowError):
+            histogram = np.array(content["histogram"], float)
+            is_counts = histogram.shape == (_LEVELS,) and histogram.min() >= 0
+            if is_counts and 0 < histogram.max() < 1e300:
                 return cls(histogram / histogram.sum(), str(content.get("source", "")))
-        except InputError:
-            raise
-        except (KeyError, TypeError, ValueError):
-            pass
         raise InputError(f"{path} is no reference histogram. Make one with `msped data histogram`.")
 
     def save(self, path: StrPath) -> None:

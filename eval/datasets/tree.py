@@ -1,38 +1,18 @@
 """The files of a download, whether or not its archives have been extracted."""
 
-import io
 import os
-import tarfile
-import zipfile
 from collections import defaultdict
-from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
-from typing import IO, NamedTuple
 
 from msped_core.errors import MissingFileError
-from msped_eval.formats.sources import Member, is_hidden, reporting_damage, tar_members, walk
+from msped_eval.datasets.packed import File, packed_files
+from msped_eval.formats.archives import Member
+from msped_eval.formats.sources import is_hidden, walk
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
 _ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.xz", ".tar.bz2")
 _DEEPEST_ARCHIVE = 2  # Folders below the top.
-
-
-class File(NamedTuple):
-    """A file on disk; or with an `opener`, one that is packed in an `archive`."""
-
-    location: str
-    archive: str = ""
-    opener: Callable[[], IO[bytes]] | None = None
-
-    def open(self) -> IO[bytes]:
-        """The file, for reading at any place."""
-        return self.opener() if self.opener else open(self.location, "rb")
-
-    def read(self) -> bytes:
-        """All of it."""
-        with reporting_damage(self.location), self.open() as file:
-            return file.read()
 
 
 class Tree:
@@ -92,52 +72,8 @@ def _is_extracted(archive: str, paths: list[str]) -> bool:
 
 
 def _contents(path: str, location: str) -> dict[str, File]:
-    openers: dict[str, Callable[[], IO[bytes]]]
-    with reporting_damage(location):
-        if path.lower().endswith(".zip"):
-            archive = zipfile.ZipFile(location)
-            files = (entry for entry in archive.infolist() if not entry.is_dir())
-            openers = {entry.filename: partial(archive.open, entry) for entry in files}
-        elif path.lower().endswith(".tar"):
-            with tarfile.open(location) as tar:
-                openers = {e.name: partial(_open_in_tar, location, e) for e in tar if e.isfile()}
-        else:
-            members = tar_members(Path(location), location)
-            openers = {member.path: partial(_open_member, member) for member in members}
     return {
-        f"{path}/{name.removeprefix('./')}": File(f"{location}/{name}", location, opener)
-        for name, opener in openers.items()
+        f"{path}/{name.removeprefix('./')}": file
+        for name, file in packed_files(location).items()
         if not any(map(is_hidden, name.split("/")))
     }
-
-
-def _open_member(member: Member) -> IO[bytes]:
-    return io.BytesIO(member.read())
-
-
-class _Slice(io.RawIOBase):
-    """A run of bytes in a file, as a file. Each has its own handle, so threads do not collide."""
-
-    def __init__(self, path: str, start: int, size: int) -> None:
-        self._file, self._start, self._size = open(path, "rb", buffering=0), start, size  # noqa: SIM115
-        self.seek(0)
-
-    def readable(self) -> bool:
-        return True
-
-    seekable = readable
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        origin = (self._start, self._file.tell(), self._start + self._size)[whence]
-        return self._file.seek(origin + offset) - self._start
-
-    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
-        return self._file.readinto(memoryview(buffer)[: max(self._size - self.tell(), 0)]) or 0
-
-    def close(self) -> None:
-        self._file.close()
-        super().close()
-
-
-def _open_in_tar(path: str, entry: tarfile.TarInfo) -> IO[bytes]:
-    return io.BufferedReader(_Slice(path, entry.offset_data, entry.size))

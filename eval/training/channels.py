@@ -1,11 +1,15 @@
 """Recipes of the kind ``channels``: ACF, LDCF and Checkerboards."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from copy import copy
 from dataclasses import fields, make_dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+
+from msped_core.errors import InputError
 from msped_core.examples import Example
 from msped_core.files import read_arrays, write_arrays
 from msped_eval.training.runs import CHECKPOINTS
@@ -52,13 +56,20 @@ def train(
     seed: int,
 ) -> None:
     """Train the stages that the checkpoint in `folder` does not have, and save the model there."""
-    checkpoint, last = folder / CHECKPOINTS / "stage.npz", None
-    if checkpoint.exists():
-        arrays = read_arrays(checkpoint)
-        detector = detector_from_arrays(arrays, checkpoint)
-        last = Stage(int(arrays["stage"]), detector, arrays["negatives"])
-    for stage in trainer_of(settings).stages(examples, seed, last):
+    trainer, checkpoint = trainer_of(settings), folder / CHECKPOINTS / "stage.npz"
+    last = _read_stage(checkpoint, trainer, len(examples)) if checkpoint.exists() else None
+    for stage in trainer.stages(examples, seed, last):
         state = {"stage": stage.number, "negatives": stage.negatives}
         write_arrays(checkpoint, detector_arrays(stage.detector) | state)
-        detector = stage.detector
-    save_detector(detector, folder / MODEL_FILE)
+        last = stage
+    assert last is not None
+    save_detector(last.detector, folder / MODEL_FILE)
+
+
+def _read_stage(path: Path, trainer: Trainer, n_frames: int) -> Stage:
+    with suppress(ValueError, KeyError, TypeError, IndexError):
+        arrays = read_arrays(path)
+        number, places = int(arrays["stage"]), arrays["negatives"].reshape(-1, 5)
+        if 0 <= number < len(trainer.n_weak) and np.isin(places[:, 0], range(n_frames)).all():
+            return Stage(number, detector_from_arrays(arrays, path), places)
+    raise InputError(f"{path} is damaged. Delete it to train from the start.")

@@ -1,15 +1,18 @@
 """``msped data``, the count tables, and a data set from its folder to a miss rate."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from msped_core.downloads import registry
-from msped_eval import load_annotations, load_detections
+from msped_eval import load_annotations, load_detections, open_dataset
 from msped_eval.reproduction.counts import CENSUSES
-from tests.datasets.files import image
+from tests.datasets.files import bbgt, image
 
 LABELS = """% bbGt version=3
 person 11 21 30 60 1 11 21 30 45 0 0
@@ -102,3 +105,27 @@ def test_a_download_fills_its_rows_of_the_count_tables(write, run):
     (report,) = json.loads(run("reproduce", "thesis-4.4", "--dataset", "cvc", "--json").out)
     assert [row["obtained"] for row in report["rows"]] == [[1, 1], [1, 1], None, None]
     assert report["rows"][0]["verdict"] == "differs"
+
+
+@settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    st.dictionaries(
+        st.from_regex(r"(train/|test/)?[1-9ä]( [0-9]|\.[0-9])?", fullmatch=True),
+        st.lists(st.tuples(*[st.integers(1, 24)] * 4), min_size=1, max_size=3),
+        min_size=1,
+        max_size=4,
+    ),
+    st.sampled_from(["bbgt", "coco", "kaist-xml", "voc", "yolo"]),
+)
+def test_a_data_set_keeps_its_labels_through_any_format(write, run, boxes, format):
+    for folder in ("own", "out"):
+        shutil.rmtree(folder, ignore_errors=True)
+    for name, own in boxes.items():
+        write(f"own/rgb/{name}.png", image())
+        write(f"own/labels/{name}.txt", bbgt(*own))
+    target = "out/labels.json" if format == "coco" else "out/labels"
+    run("data", "convert", "own", "--split", "all", "--to", format, "-o", target)
+    frames = open_dataset("own", "all", target)
+    assert sorted(frames.names) == sorted(boxes)
+    for frame in frames:
+        np.testing.assert_allclose(frame.boxes, boxes[frame.name], atol=1e-9)

@@ -1,5 +1,6 @@
 """The contents of small made-up files."""
 
+import json
 import struct
 
 import cv2
@@ -24,3 +25,13 @@ def seq(levels, gap=8):
 def bbgt(*boxes):
     rows = (f"person {' '.join(map(str, box))} 0 0 0 0 0 0 0\n" for box in boxes)
     return "% bbGt version=3\n" + "".join(rows)
+
+
+def coco(heights, size=(64, 48)):
+    """One person in each of the named images, known by their height."""
+    images = [
+        {"id": id, "file_name": name, "width": size[0], "height": size[1]}
+        for id, name in enumerate(heights)
+    ]
+    boxes = [{"image_id": id, "bbox": [2, 2, 4, h]} for id, h in enumerate(heights.values())]
+    return json.dumps({"images": images, "annotations": boxes})

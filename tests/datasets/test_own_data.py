@@ -12,9 +12,11 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from msped_core.errors import InputError, MissingFileError
-from msped_eval import open_dataset
+from msped_eval import Detections, evaluate, open_dataset, save_detections
 from msped_eval.datasets import HistogramMatching, open_pairs
-from tests.datasets.files import bbgt, image
+from msped_eval.datasets.images import stored_thermal
+from msped_eval.datasets.thermal_range import misfit
+from tests.datasets.files import bbgt, coco, image
 
 VOC = (
     "<annotation><object><name>Person</name><bndbox><xmin>17</xmin><ymin>13</ymin>"
@@ -134,3 +136,82 @@ def test_a_reference_is_an_average_and_can_be_saved(own, write, run):
     assert matching(None, np.uint8([[1, 2]]))[1].tolist() == [[20, 200]]
     with pytest.raises(InputError, match="format version 2"):
         HistogramMatching.load(write("new.json", '{"msped_format": 2, "histogram": []}'))
+
+
+def heights(*arguments, **options):
+    frames = open_dataset(*arguments, **options)
+    return {frame.name: frame.boxes[0, 3] for frame in frames}
+
+
+@pytest.mark.parametrize(
+    "paths",
+    [
+        ("RGB/walk 1.jpg", "TIR/walk 1.png"),
+        ("rgb_images/walk 1.jpg", "thermal_images/walk 1.png"),
+        ("images_rgb/walk 1.jpg", "images_ir/walk 1.png"),
+        ("walk 1 rgb.jpg", "walk 1 IR.png"),
+        ("rgb/rgb_001.jpg", "thermal/ir_001.png"),
+        ("visible/color_chart.jpg", "thermal/color_chart.png"),
+        ("rgb/10.5.walk.jpg", "thermal/10.5.walk.png"),
+    ],
+)
+def test_the_ways_in_which_people_name_a_pair(write, paths):
+    for path, level in zip(paths, (10, 20), strict=True):
+        write(f"own/{path}", image(level))
+    (frame,) = frames = open_dataset("own")
+    assert [each.max() for each in frame.images()] == [10, 20]
+    write(f"own/labels/{frame.name}.txt", "0 .5 .5 .25 .5")
+    found = Detections.from_frames({frames.names[0]: [[25, 13, 16, 24, 1]]})
+    for file in ("a.txt", "a.json", "a.zip"):
+        save_detections(found, file)
+        assert evaluate(file, "own", "plain").tp == 1
+
+
+def test_splits_that_reuse_names_each_get_their_own_coco_file(write):
+    for part, height in (("Training", 10), ("valid", 20)):
+        write(f"own/{part}/rgb/1.png", image())
+        write(f"own/annotations/instances_{part}.json", coco({"1.png": height}))
+    assert heights("own") == heights("own", "valid") == {"valid/1": 20}
+    assert heights("own", "all") == {"Training/1": 10, "valid/1": 20}
+
+
+def test_coco_files_can_be_all_that_tells_the_splits(write):
+    for name, part in zip("abc", ("test", "train", "val"), strict=True):
+        write(f"own/{name}.png", image())
+        write(f"own/{part}.json", coco({f"{name}.png": 10}))
+    write("own/found-test.json", "[]")
+    assert [open_dataset("own", part).names for part in ("test", "train")] == [["a"], ["b"]]
+
+
+def test_numbered_images_keep_their_labels_and_the_last_third_is_for_testing(write):
+    for number in range(1, 13):
+        write(f"own/{number}.png", image())
+    write("own/labels.json", coco({f"{number}.png": number for number in range(1, 13)}))
+    expected = {str(number): number for number in range(1, 13)}
+    assert heights("own") == heights("own", annotations="own/labels.json") == expected
+    assert sorted(heights("own", "test").values()) == [9, 10, 11, 12]
+    assert sorted(heights("own", "train").values()) == [1, 2, 3, 4, 5, 6, 7, 8]
+
+
+def test_labels_on_smaller_thermal_images_grow_with_them(own, write):
+    write(own / "thermal/a.PNG", image(20, size=(32, 24)))
+    write(own / "labels.json", coco({"a.png": 10}, size=(32, 24)))
+    (frame,) = open_dataset(own, resize_thermal=True)
+    assert (frame.boxes.tolist(), frame.images()[1].shape[:2]) == ([[4, 4, 8, 20]], (48, 64))
+    write(own / "labels.json", coco({"a.png": 10}, size=(100, 75)))
+    with pytest.raises(InputError, match="is 100x75, but it is 64x48"):
+        heights(own)
+
+
+@pytest.mark.parametrize("dtype", [np.uint16, np.int16, np.float32])
+def test_the_proposed_range_covers_all_frames_and_no_dead_pixel(write, dtype):
+    for name, low in (("a", 7000), ("b", 8000)):
+        counts = np.tile(np.linspace(low + 20, low + 980, 64), (48, 1)).astype(dtype)
+        counts[5, 5], counts[:, 30] = 0, 16383
+        write(f"own/rgb/{name}.png", image())
+        write(f"own/ir/{name}.tiff", cv2.imencode(".tiff", counts)[1].tobytes())
+    with pytest.raises(InputError, match="--thermal-range 7000 9000 "):
+        open_dataset("own").check_images()
+    images = [stored_thermal(entry.thermal) for entry in open_dataset("own").entries]
+    assert misfit((6500, 9500), images) is None
+    assert all("7000 and 9000" in misfit(wrong, images) for wrong in [(0, 16383), (0, 255)])

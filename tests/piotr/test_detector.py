@@ -151,7 +151,8 @@ def test_tiny_images_give_no_boxes(detector, size):
         ({"casc_thr": "low"}, "must be a number"),
         ({"pad": 4}, "two numbers"),
         ({"lambdas": [0.1]}, "color, magnitude, histogram, T"),
-        ({"nms": {"overlap": "half"}}, "nms must hold"),
+        ({"nms": {"overlap": "half"}}, "setting overlap"),
+        ({"nms": 0.5}, "nms must hold"),
     ],
 )
 def test_bad_settings_are_named(detector, settings, message):

@@ -1,9 +1,6 @@
 import json
 import shlex
 import shutil
-import subprocess
-import sys
-import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,9 +9,15 @@ import numpy as np
 import pytest
 
 import msped_eval
+from msped_core.files import write_arrays
+from msped_eval import models
+from msped_eval.datasets.thermal_range import eight_bits
 from msped_eval.running import detect_frames
 from msped_eval.streets import write_streets
+from piotr_port.model_files import detector_arrays
+from tests.damage import full_disk, kill_when
 from tests.piotr.test_boosting import same
+from tests.reference import OWN_DATA
 
 SMALL = {"n_weak": [4, 16], "n_neg": 150, "n_acc_neg": 200, "n_per_neg": 12, "frac_ftrs": 0.01}
 SET = [word for key, value in SMALL.items() for word in ("--set", f"{key}={value}")]
@@ -62,10 +65,7 @@ def test_twenty_labelled_images_are_enough_to_train_save_and_detect(run, streets
 
 def test_a_killed_run_resumes_to_the_same_forest(run, refused, streets):
     command = ["train", "acf-t", "--dataset", str(streets), *SET, "--set", "n_weak=4,8,16,32,32,32"]
-    with subprocess.Popen([sys.executable, "-m", "msped", *command, "-o", "killed"]) as process:
-        while not Path("killed/checkpoints/stage.npz").exists() and process.poll() is None:
-            time.sleep(0.005)
-        process.kill()
+    kill_when(Path("killed/checkpoints/stage.npz").exists, *command, "-o", "killed")
     assert "not finished" in refused("detect", "killed", "--dataset", streets, "-o", "a.json")
     resumed = run(*command, "-o", "killed").err
     assert "Resuming" in resumed
@@ -113,3 +113,54 @@ def test_the_demo_shows_the_whole_product(run):
     assert all(result["mr"] < 0.5 for result in json.loads(demo.out))
     command = next(line for line in demo.err.splitlines() if "$ msped evaluate" in line)
     assert run(*shlex.split(command)[2:]).out == demo.out
+
+
+def test_a_run_reads_later_frames_as_it_read_its_own(run, streets):
+    for number, frame in enumerate(msped_eval.open_dataset(streets, "train")):
+        visible, thermal = frame.images()
+        counts = 7000 + 8 * thermal[::2, ::2].astype(np.uint16)
+        for root, heat in (
+            ("raw", counts),
+            ("scaled", eight_bits(counts, (7000, 9040))),
+        ):
+            Path(root).mkdir(exist_ok=True)
+            cv2.imwrite(f"{root}/{number} rgb.png", visible)
+            cv2.imwrite(f"{root}/{number} ir.png", heat)
+            shutil.copy(streets / f"annotations/{frame.name}.txt", f"{root}/{number}.txt")
+    reading = "--thermal-range", "7000", "9040", "--resize-thermal"
+    run("train", "acf-t", "--dataset", "raw", "--split", "train", *reading, *SET, "-o", "run")
+
+    def detect(root, *options):
+        said = run("detect", "run", "--dataset", root, *options, "-o", "a.json").err
+        return said, msped_eval.load_detections("a.json").boxes.tolist()
+
+    said, boxes = detect("raw", "--split", "test", *reading)
+    assert boxes
+    assert "train" not in said
+    assert detect("raw", "--split", "test")[1] == detect("scaled", "--split", "test")[1] == boxes
+    frames = msped_eval.open_dataset("raw", "test")
+    assert models.detect("run/model.npz", frames).boxes.tolist() == boxes
+    assert "another range: --thermal-range 7000 9040" in detect("raw", *reading[:2], "9000")[0]
+    assert "trained on some of these frames" in detect("raw")[0]
+
+
+def test_a_full_disk_costs_only_the_stage_at_hand(run, refused, streets):
+    command = "train", "acf", "--dataset", streets, *SET, "--set", "n_weak=4,400"
+    run(*command, "-o", "whole")
+    with full_disk(Path("whole/model.npz").stat().st_size - 1):
+        assert "stage.npz" in refused(*command, "-o", "full")
+    assert "Stage 1 of" not in run(*command, "-o", "full").err
+    assert same(*(msped_eval.load_detector(name).forest for name in ("full", "whole")))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"stage": 7}, {"stage": -1}, {"negatives": np.full((3, 5), 99.0)}, {"negatives": np.ones(3)}],
+)
+def test_a_damaged_checkpoint_is_named(streets, change):
+    recipe, frames = msped_eval.load_recipe("acf", SMALL), msped_eval.open_dataset(streets, "train")
+    detector = msped_eval.load_detector(OWN_DATA / "channels_v1.npz")
+    state = {"stage": 0, "negatives": np.ones((3, 5))} | change
+    write_arrays("checkpoints/stage.npz", detector_arrays(detector) | state)
+    with pytest.raises(ValueError, match=r"stage\.npz is damaged. Delete it"):
+        recipe.trainer.train(recipe.settings, frames, Path(), {}, 0)
