@@ -10,11 +10,11 @@ from typing import Any, TypeVar
 from uuid import uuid4
 
 from msped_core.errors import InputError
+from msped_core.extras import require_extra
 
 T = TypeVar("T")
 GPU = "GPU"  # The resource of `dask worker --resources GPU=1`.
 _SECONDS_TO_CONNECT = 10
-_NEEDS_EXTRA = "This needs the extra `cluster`. In msped's folder, run: pip install '.[cluster]'"
 _one_task_at_a_time = threading.Lock()
 
 
@@ -67,10 +67,9 @@ class Cluster:
 @contextmanager
 def connect(address: str) -> Iterator[Cluster]:
     """Connect to the scheduler at an address such as ``tcp://head:8786``, and await a worker."""
-    try:
-        from distributed import Client
-    except ModuleNotFoundError:
-        raise InputError(_NEEDS_EXTRA) from None
+    require_extra("cluster")
+    from distributed import Client
+
     try:
         client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
+from pathlib import Path
 from typing import Any
 from uuid import UUID, uuid4
 
@@ -14,6 +15,7 @@ from msped_core.threads import set_threads
 from msped_eval.datasets import Dataset
 from msped_eval.frame_source import FrameSource
 from msped_eval.models import load_detector
+from msped_eval.resuming import Resumable
 from msped_eval.running import Detector, Pictures, detect_frames
 
 # Enough parts to keep many workers busy, and small enough that a lost one costs little.
@@ -32,11 +34,13 @@ class Job:
     changes: Mapping[str, Any] = field(default_factory=dict, compare=False)
     loading: Mapping[str, Any] = field(default_factory=dict, compare=False)
     threads: int | None = field(default=None, compare=False)
+    journal: Path | None = field(default=None, compare=False)
     identity: UUID = field(default_factory=uuid4)
 
     def detector(self) -> Detector:
-        """The model, loaded and changed."""
-        return load_detector(self.model, changes=self.changes, **self.loading)
+        """The model, loaded and changed. With a `journal`, it remembers its finished frames."""
+        detector = load_detector(self.model, changes=self.changes, **self.loading)
+        return Resumable(detector, self.journal) if self.journal else detector
 
     def here(self, pictures: Pictures | None = None) -> Iterator[np.ndarray]:
         """The boxes of each frame, in order."""

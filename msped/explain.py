@@ -27,18 +27,18 @@ def fusion(
     visible: Annotated[Path | None, _VISIBLE] = None,
     thermal: Thermal = None,
     thermal_range: dataset_options.ThermalRange = None,
+    resize_thermal: dataset_options.ResizeThermal = False,
     weights: Weights = None,
     changes: net_options.Changes = None,
     as_json: options.Json = False,
 ) -> None:
     """Show how the NiN layer weighs colour against thermal, and with images also where."""
     from fusion_rpn import explaining
-    from msped_eval.datasets.images import read_pair
 
     if thermal and not visible:
         raise InputError("--thermal needs --visible as well.")
     detector = _open(model, weights, changes, target)
-    images = read_pair(visible, thermal, thermal_range) if visible else None
+    images = _read_pair(model, visible, thermal, thermal_range, resize_thermal) if visible else None
     found = explaining.fusion(detector, images)
     shares = found.colour_share
     lines = [f"{found.layer}: colour has {v:.1%} of the {name}" for name, v in shares.items()]
@@ -54,6 +54,7 @@ def layer(
     visible: Annotated[Path, _VISIBLE],
     thermal: Thermal = None,
     thermal_range: dataset_options.ThermalRange = None,
+    resize_thermal: dataset_options.ResizeThermal = False,
     top: Annotated[int, typer.Option(metavar="N", help="Show the N channels that vary most.")] = 12,
     channel: Annotated[
         list[int] | None, typer.Option(metavar="N", help="Show this one instead. May be repeated.")
@@ -64,10 +65,9 @@ def layer(
 ) -> None:
     """Show a layer's activations for one pair of images."""
     from fusion_rpn import explaining
-    from msped_eval.datasets.images import read_pair
 
     detector = _open(model, weights, changes, target)
-    images = read_pair(visible, thermal, thermal_range)
+    images = _read_pair(model, visible, thermal, thermal_range, resize_thermal)
     values = explaining.activations(detector, images, blob)
     channels = channel or explaining.strongest(values, top)
     figure = explaining.activation_figure(values, channels, images, blob)
@@ -86,6 +86,25 @@ def _open(model: str, weights: Path | None, changes: list[str] | None, target: P
     if isinstance(detector, piotr_port.Detector):
         raise InputError(f"{model} is a model on channel features, and has no net to look into.")
     return detector
+
+
+def _read_pair(
+    model: str, visible: Path, thermal: Path | None, limits: Any, resize_thermal: bool
+) -> Any:
+    """The images, read as those were that the model was trained on."""
+    from msped_eval.frame_source import FrameSource
+
+    if not visible.is_file():
+        raise InputError(f"{visible} is no file. Name one image with --visible.")
+    source = FrameSource(
+        visible,
+        is_pairs=True,
+        thermal=thermal,
+        thermal_range=limits,
+        resize_thermal=resize_thermal,
+        model=model,
+    )
+    return source.frames[0].images()
 
 
 def _finish(figure: Any, target: Path, report: dict[str, Any] | list[str]) -> None:

@@ -39,6 +39,7 @@ def train(
         typer.Option(metavar="DIR[=SPLIT]", help="A set to pre-finetune the RPNs on. Repeatable."),
     ] = None,
     thermal_range: dataset_options.ThermalRange = None,
+    resize_thermal: dataset_options.ResizeThermal = False,
     red: dataset_options.Red = False,
     match_histogram: dataset_options.MatchHistogram = None,
     threads: Annotated[
@@ -63,6 +64,7 @@ def train(
     import msped_eval
     from msped_core import set_threads
     from msped_eval.datasets import open_training_set
+    from msped_eval.frame_source import FrameSource
     from msped_eval.training.runs import read_record
 
     set_threads(threads)
@@ -77,16 +79,25 @@ def train(
         return
     if dataset is None:
         raise InputError("Name the frames to train on with --dataset, or add --print.")
-    frames = open_training_set(dataset, split, annotations, thermal_range=thermal_range, data=data)
-    frames = dataset_options.with_steps(frames, red, match_histogram)
-    sources = [
-        (each, "", "") if Path(each).exists() else each.partition("=") for each in auxiliary or []
-    ]
-    earlier = [open_training_set(root, part or None, data=data) for root, _, part in sources]
-    for each in (frames, *earlier):
-        each.check_images()
+    frames = FrameSource(
+        dataset,
+        split,
+        annotations,
+        data,
+        thermal_range=thermal_range,
+        resize_thermal=resize_thermal,
+        red=red,
+        histogram=match_histogram,
+        for_training=True,
+    ).frames
+    earlier = [open_training_set(*_root_and_split(each), data=data) for each in auxiliary or []]
     folder = msped_eval.train(loaded, frames, folder or Path("runs", loaded.name), earlier)
     if as_json:
         output.print_json({"output": str(folder), **read_record(folder)})
     else:
         print(f"The model is in {folder}. Give that folder to msped detect.")
+
+
+def _root_and_split(text: str) -> tuple[str, str | None]:
+    root, _, split = text.partition("=")
+    return (text, None) if Path(text).exists() else (root, split or None)

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import prototxt
 from msped_eval.reproduction.counts import COUNTS
-from msped_eval.reproduction.reports import CountRow, Report
+from msped_eval.reproduction.reports import Report
+from msped_eval.reproduction.rows import CountRow
 
 if TYPE_CHECKING:
     from caffe_port.summary import LayerSummary

@@ -14,7 +14,8 @@ from msped_eval.frames import KAIST
 from msped_eval.hashes import label_hash
 from msped_eval.loading import load_annotations
 from msped_eval.reproduction.counts import CENSUSES, Tally
-from msped_eval.reproduction.reports import CountRow, Report
+from msped_eval.reproduction.reports import Report
+from msped_eval.reproduction.rows import CountRow
 
 
 class Census:

@@ -6,7 +6,8 @@ import json
 import re
 from collections.abc import Callable, Sequence
 
-from msped_eval.reproduction.reports import NOTHING, Report
+from msped_eval.reproduction.reports import Report
+from msped_eval.reproduction.rows import NOTHING
 
 _CSV_COLUMNS = [
     "table",

@@ -9,7 +9,8 @@ from msped_eval.hashes import label_hash
 from msped_eval.plots import setting_of
 from msped_eval.reproduction.cells import Cell, Table
 from msped_eval.reproduction.planning import Origin
-from msped_eval.reproduction.reports import SCORING_NOISE, TRAINING_NOISE, MissRateRow, Report
+from msped_eval.reproduction.reports import Report
+from msped_eval.reproduction.rows import SCORING_NOISE, TRAINING_NOISE, MissRateRow
 from msped_eval.reproduction.scheduling import Step
 from msped_eval.reproduction.supplies import Supplies
 from msped_eval.scoring import evaluate

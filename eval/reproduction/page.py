@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from msped_eval.plots import figure, setting_of
-from msped_eval.reproduction import reports as rules
-from msped_eval.reproduction.reports import MissRateRow, Report
+from msped_eval.reproduction import rows as rules
+from msped_eval.reproduction.reports import Report
+from msped_eval.reproduction.rows import MissRateRow
 from msped_eval.result import Result
 
 _FIGURES = {

@@ -1,5 +1,6 @@
 """Runs steps in order, here or on a cluster. One that fails stops only those that need it."""
 
+import errno
 import logging
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from msped_core.errors import InputError
 from msped_core.progress import heading
 from msped_eval.cluster import ClusterError, connect
 
+_NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 _log = logging.getLogger("msped")
 
 
@@ -19,8 +21,8 @@ class Step:
     """Some `work` that leaves its result at `path`, after the steps that it `needs`.
 
     `key` is a hash of all that decides the result, and `is_stored` says that it is there already.
-    `seconds` is an estimate. A step with a `seed` is a training. The work may be done twice, or be
-    killed and done again, and gives the same result.
+    `seconds` is an estimate. Only a training has a `seed`. The work may be done twice, or be killed
+    and done again, and gives the same result.
     """
 
     title: str
@@ -32,6 +34,11 @@ class Step:
     uses_gpu: bool = False
     seconds: float = 0.0
     seed: int | None = None
+
+    @property
+    def is_training(self) -> bool:
+        """If not, it is a pass over a test set."""
+        return self.seed is not None
 
 
 class StepError(Exception):
@@ -103,6 +110,8 @@ def _attempt(title: str, work: Callable[[], object]) -> None:
     try:
         work()
     except Exception as error:
+        if isinstance(error, OSError) and error.errno in _NO_ROOM:
+            raise  # Every other step would fail in the same way, perhaps after hours.
         raise StepError(_reason(title, error)) from error
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from msped_core.errors import InputError
+from msped_core.extras import require_extra
 from msped_core.files import StrPath
 from msped_eval.reproduction.architecture import count_report
 from msped_eval.reproduction.catalogue import CELLS, MISS_RATES, select
@@ -93,6 +94,10 @@ class Study:
                 "Training needs data sets: pass them with --dataset. Or try --dry-run."
             )
         planner = Planner(*self._given, train=train)
+        if scheduler:
+            require_extra("cluster")
+        elif train and any(map(planner.trains_a_net, self.cells)):
+            require_extra("train")
         origins = self._origins(planner)
         goals = [origin.step for origin in origins.values() if origin.step]
         judge = Judge(self.supplies, origins, run_steps(goals, scheduler), resamples)

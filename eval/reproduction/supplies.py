@@ -111,6 +111,14 @@ class Supplies:
             raise MissingFileError(f"{subset.name}: {error}") from None
         return self._once(replace(source, red=subset.red, histogram=reference))
 
+    def absence(self, subset: Subset) -> str:
+        """What the user must supply before the subset has a `source`; empty if nothing."""
+        try:
+            self.source(subset)
+        except MissingFileError as error:
+            return str(error)
+        return ""
+
     def stand_in(self, subset: Subset) -> str:
         """What takes the subset's place, if that is other data than the papers'."""
         if subset.dataset not in self.roots:

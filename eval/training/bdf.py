@@ -3,11 +3,22 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from fusion_rpn.bdf_training import BdfTraining, train_bdf
+from caffe_port.model import Model
+from fusion_rpn import BdfTraining, train_bdf
+from fusion_rpn.roi_features import pooled_blobs
 from msped_core.errors import InputError
 from msped_core.examples import Example
+from msped_eval.training import rpn
+from msped_eval.training.runs import CHECKPOINTS
 
 Settings = BdfTraining
+
+
+def check(settings: Settings, first: Example, earlier: Mapping[str, rpn.Settings]) -> None:
+    """Refuse a forest that has no net, or reads layers that its net lacks."""
+    if list(earlier) != ["rpn"]:
+        raise InputError('A forest needs one net. Write: needs = { rpn = "conv3-fusion" }')
+    pooled_blobs(Model(earlier["rpn"].architecture.test()), settings.roi_layers)
 
 
 def train(
@@ -18,6 +29,4 @@ def train(
     seed: int,
 ) -> None:
     """Train the forest, and save it in `folder` together with its net."""
-    if list(earlier) != ["rpn"]:
-        raise InputError('A forest needs one net. Add: needs = { rpn = "conv3-fusion" }')
-    train_bdf(earlier["rpn"], examples, folder, settings, seed)
+    train_bdf(earlier["rpn"], examples, folder, settings, seed, work=folder / CHECKPOINTS)

@@ -4,7 +4,6 @@ The roles ``visible`` and ``thermal`` are the RPNs that the two streams of a fus
 ``start`` is a finished net of the same shape, which goes on learning after its pre-finetuning.
 """
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,16 +18,18 @@ from caffe_port.proto.schema import Message
 from caffe_port.weight_files import read_weights
 from fusion_rpn import RpnDetector, save_detector
 from fusion_rpn.model_folder import WEIGHTS
+from fusion_rpn.preprocessing import input_size
 from fusion_rpn.starting_weights import averaged, in_streams, random_backbone
 from fusion_rpn.training_settings import TrainingSettings
-from msped_core.errors import InputError, check_choice
+from msped_core.errors import InputError, MissingFileError, check_choice
 from msped_core.examples import Example
 from msped_core.files import write_atomically
 from msped_core.settings import check_range
 from msped_eval.datasets.images import Pair
 from msped_eval.datasets.steps import red_channel
+from msped_eval.hashes import file_digest
 from prototxt import generate
-from weights_converter.vgg import NEEDS_EXTRA, TIMM_VGG16, import_vgg16
+from weights_converter.vgg import TIMM_VGG16, import_vgg16
 
 _NETS = {each.name: each for each in generate.ARCHITECTURES}
 _OF_SOLVER = (
@@ -102,12 +103,20 @@ class Settings(TrainingSettings):
         )
 
     @property
+    def needs_thermal(self) -> bool:
+        """Whether the net reads thermal images."""
+        return self.spectrum == "thermal" or bool(self.architecture.fuse_after)
+
+    @property
     def file_digests(self) -> list[str]:
         """A hash of the `backbone`, if that is a file, so that a run notices another one."""
         if self.backbone in (TIMM_VGG16, "random"):
             return []
-        with Path(self.backbone).open("rb") as file:
-            return [hashlib.file_digest(file, "sha256").hexdigest()]
+        if not Path(self.backbone).is_file():
+            raise MissingFileError(
+                f"There is no file {self.backbone!r}. A backbone is a file, {TIMM_VGG16} or random."
+            )
+        return [file_digest(Path(self.backbone))]
 
     @property
     def solver_parameter(self) -> Message:
@@ -122,6 +131,24 @@ class Settings(TrainingSettings):
         return message
 
 
+def check(settings: Settings, first: Example, earlier: Mapping[str, Settings]) -> None:
+    """Refuse a net that cannot learn from the `first` frame, or start from the `earlier` nets."""
+    visible, _ = _pair(first, settings) if settings.needs_thermal else first.images()
+    input_size(visible.shape[:2], settings)
+    roles = ["start", "visible", "thermal"] if settings.architecture.fuse_after else ["start"]
+    for role, other in earlier.items():
+        check_choice(f"role for the net {settings.net}", role, roles)
+        net = settings.net if role == "start" else "rpn"
+        if (other.net, other.width) != (net, settings.width):
+            raise InputError(
+                f"The net in the role {role} must be {net} with width {settings.width:g}, "
+                f"not {other.net} with width {other.width:g}."
+            )
+        shares_head = role == "start" or settings.after_fusion == "average"
+        if shares_head and len(other.anchor_heights) != len(settings.anchor_heights):
+            raise InputError(f"The net in the role {role} has another number of anchor_heights.")
+
+
 def train(
     settings: Settings,
     examples: Sequence[Example],
@@ -130,14 +157,12 @@ def train(
     seed: int,
 ) -> None:
     """Write the train and solver prototxt into `folder`, run them, and save the detector there."""
-    try:
-        from fusion_rpn.rpn_training import train_rpn
-    except ModuleNotFoundError:
-        raise InputError(NEEDS_EXTRA) from None
+    from fusion_rpn.rpn_training import train_rpn
+
     net = settings.architecture.train(settings.box_loss_weight)
     for role, message in (("train", net), ("solver", settings.solver_parameter)):
         write_atomically(folder / f"{role}.prototxt", text_format.MessageToString(message))
-    if settings.spectrum == "thermal" or settings.architecture.fuse_after:
+    if settings.needs_thermal:
         examples = [each._replace(images=partial(_pair, each, settings)) for each in examples]
     start = _starting_weights(Model(net, TRAIN), settings, earlier, seed)
     weights = train_rpn(folder / "solver.prototxt", start, examples, settings, seed)
@@ -159,10 +184,6 @@ def _pair(example: Example, settings: Settings) -> Pair:
 def _starting_weights(
     model: Model, settings: Settings, earlier: Mapping[str, Path], seed: int
 ) -> Weights:
-    is_fusion = bool(settings.architecture.fuse_after)
-    for role in earlier:
-        roles = ["start", "visible", "thermal"] if is_fusion else ["start"]
-        check_choice(f"role for the net {settings.net}", role, roles)
     trained = {role: read_weights(path / WEIGHTS) for role, path in earlier.items()}
     if "start" in trained:
         return trained["start"]

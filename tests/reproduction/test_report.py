@@ -15,7 +15,8 @@ from playwright.sync_api import sync_playwright
 
 import msped_eval
 from msped_eval.reproduction import exports
-from msped_eval.reproduction.reports import CountRow, Report
+from msped_eval.reproduction.reports import Report
+from msped_eval.reproduction.rows import CountRow
 
 AWKWARD = "<b id=x>&amp; $5_{a}% \\input *b* `c`_ |d|"
 CELL = "thesis-7.7/cvc/conv3"

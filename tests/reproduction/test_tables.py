@@ -4,7 +4,7 @@ from statistics import fmean
 import pytest
 
 from msped_eval.reproduction.catalogue import CELLS, MISS_RATES, select
-from msped_eval.reproduction.reports import MissRateRow
+from msped_eval.reproduction.rows import MissRateRow
 from msped_eval.training import load_recipe
 
 

@@ -67,7 +67,7 @@ def test_a_recipe_builds_on_a_file_beside_it(write):
         ('base = "acf-confg1"', "Did you mean config1?"),
         ('base = "checkerboard"', "Did you mean checkerboards?"),
         ('base = "mine.toml"', "go round in a circle"),
-        ('base = "acf"\nneeds.start = "mine.toml"', "go round in a circle"),
+        ('base = "rpn-vis"\nneeds.start = "mine.toml"', "go round in a circle"),
         ("n_weak = [8]", "needs a base"),
         ("n_weak = [8", "not valid TOML"),
         ("a = " + "[" * 20_000, "not valid TOML"),

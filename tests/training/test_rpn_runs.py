@@ -223,7 +223,7 @@ def test_a_diverging_loss_stops_the_run_and_keeps_the_last_good_checkpoint(few, 
         ("zoom=1.2", "need a crop"),
         ("solver=adam", "Did you mean Adam"),
         ("max_iter=0", "max_iter must be from 1"),
-        ("backbone=vgg.caffemodel", "vgg.caffemodel: No such file"),
+        ("backbone=vgg.caffemodel", "no file 'vgg.caffemodel'"),
     ],
 )
 def test_bad_settings_are_refused_before_a_folder_is_made(few, refused, change, message):
