@@ -8,7 +8,7 @@ from models import random_rpn
 
 import fusion_rpn
 import piotr_port
-from fusion_rpn.bdf_training import _Stages
+from fusion_rpn.bdf_samples import Sampler
 from msped_core.examples import Example
 from piotr_port.checkerboards import Filtered
 
@@ -39,13 +39,13 @@ def deep_forest(counts):
     """The real trainer for Conv4 Fusion, with made-up features. It writes 12 GB."""
     pair = np.zeros((512, 640, 3), np.uint8), np.zeros((512, 640), np.uint8)
     frames = [Example(lambda: pair, np.array([[99.0, 99, 41, 100, 0]]))]
-    rpn, real_positives = random_rpn("conv4-fusion"), _Stages._positives
+    rpn, real_positives = random_rpn("conv4-fusion"), Sampler.positives
 
-    def positives(stages):
-        list(real_positives(stages))
+    def positives(sampler):
+        list(real_positives(sampler))
         yield from _noise(counts[1])
 
-    @patch.multiple(_Stages, _positives=positives, _negatives=lambda *_: _noise(counts[0]))
+    @patch.multiple(Sampler, positives=positives, negatives=lambda *_: _noise(counts[0]))
     def call():
         fusion_rpn.train_bdf(rpn, frames, "out/forest", fusion_rpn.BdfTraining(n_weak=(2,)))
 

@@ -65,7 +65,7 @@ def names(kind: str) -> list[str]:
 
 def locate(source: StrPath, kind: str, data: StrPath | None = None) -> Path:
     """The path `source` if it exists, or else the public file of that name and `kind`."""
-    path = Path(source).expanduser()
+    path = Path(os.path.expanduser(source))
     if path.exists():
         return path
     if (name := str(source).lower()) in names(kind):
@@ -102,7 +102,7 @@ def _find(entry: PublicFile, data: StrPath | None) -> Path | None:
     """Look at the file's own place, then at the top of the folder under either of its names."""
     if not data:
         return None
-    folder = Path(data).expanduser()
+    folder = Path(os.path.expanduser(data))
     if not folder.is_dir():
         raise InputError(f"{folder}: the data folder (--data or MSPED_DATA) does not exist.")
     home = folder / entry.file

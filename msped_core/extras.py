@@ -10,7 +10,8 @@ _MODULES = {"train": ("torch", "huggingface_hub", "safetensors"), "cluster": ("d
 def require_extra(extra: str) -> None:
     """Refuse to go on without the extra ``train`` or ``cluster``. Nothing is imported.
 
-    pip finds the extra in the msped that is installed, wherever that came from.
+    The remedy names the extra's packages, so it works wherever msped itself came from.
     """
     if not all(map(find_spec, _MODULES[extra])):
-        raise InputError(f'This needs the extra `{extra}`. Run: pip install "msped[{extra}]"')
+        packages = " ".join(_MODULES[extra])
+        raise InputError(f"This needs the extra `{extra}`. Run: pip install {packages}")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,6 +12,7 @@ from msped_core.drafts import atomic
 from msped_core.errors import InputError
 
 StrPath = str | os.PathLike[str]
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
 def decode(data: bytes, name: StrPath) -> str:
@@ -33,12 +35,15 @@ def parse_json(data: bytes, name: StrPath) -> Any:
     """The contents of the JSON file called `name`."""
     text = decode(data, name)
     try:
-        return json.loads(text)
+        content = json.loads(text)
+        if _SURROGATE.search(text):  # Half a character could never be written again.
+            json.dumps(content, ensure_ascii=False).encode()
+        return content
     except json.JSONDecodeError as error:
         raise InputError(
             f"{name}, line {error.lineno}: not valid JSON ({error.msg}). Is the file complete?"
         ) from None
-    except ValueError as error:  # A number with thousands of digits.
+    except ValueError as error:  # That, or a number with thousands of digits.
         raise InputError(f"{name}: not valid JSON ({error}).") from None
     except RecursionError:
         raise InputError(f"{name}: this JSON is nested too deeply to be read.") from None
@@ -52,16 +57,32 @@ def write_atomically(path: StrPath, content: bytes | str) -> None:
 
 def read_arrays(path: StrPath, max_bytes: int = 2**31) -> dict[str, Any]:
     """The arrays of an .npz file that unpacks to at most `max_bytes`. Nothing is unpickled."""
-    import numpy as np
-
     with Path(path).open("rb") as file:
         try:
-            if sum(entry.file_size for entry in zipfile.ZipFile(file).infolist()) > max_bytes:
+            archive = zipfile.ZipFile(file)
+            if sum(entry.file_size for entry in archive.infolist()) > max_bytes:
                 raise ValueError(f"it unpacks to more than {max_bytes:,} bytes")
-            with np.lib.npyio.NpzFile(file) as archive:
-                return {name: np.asarray(array) for name, array in archive.items()}
+            return {
+                entry.filename.removesuffix(".npy"): _read_entry(archive, entry)
+                for entry in archive.infolist()
+            }
         except Exception as error:  # zipfile, zlib and NumPy report damage with many types.
             raise InputError(f"{path} cannot be read as an .npz file: {error}.") from None
+
+
+def _read_entry(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Any:
+    from numpy.lib.format import read_array
+
+    if entry.compress_type not in (
+        zipfile.ZIP_STORED,
+        zipfile.ZIP_DEFLATED,
+    ):  # Others are unbounded.
+        raise ValueError(f"{entry.filename} is not compressed as NumPy does it")
+    with archive.open(entry) as file:
+        array = read_array(file, allow_pickle=False)
+        if file.read(1):  # The checksum is verified only at the end.
+            raise ValueError(f"{entry.filename} is longer than its header says")
+    return array
 
 
 def write_arrays(path: StrPath, arrays: Mapping[str, Any]) -> None:

@@ -104,7 +104,8 @@ class Nms:
         if self.type == "cover":
             return _cover(boxes, self.overlap, over)
         boxes = _sorted(boxes)
-        return boxes[_survivors(boxes, float(self.overlap), over, self.type == "maxg")]
+        greedy = self.type == "maxg"
+        return boxes[_survivors(boxes, _grid_cells(boxes), float(self.overlap), over, greedy)]
 
 
 def nms(boxes: ArrayLike, **settings: Any) -> np.ndarray:
@@ -131,22 +132,33 @@ def _resized(boxes: np.ndarray, height: float, width: float, ratio: float = 0) -
     return with_aspect_ratio(boxes, ratio)
 
 
+def _grid_cells(boxes: np.ndarray) -> np.ndarray:
+    """Each box's cell, counted from 1, in a grid where it can touch only the cells around it."""
+    corners, count = (boxes[:, :2] - boxes[:, :2].min(axis=0)).T, int(len(boxes) ** 0.5)
+    sides = np.maximum(boxes[:, 2:4].max(axis=0), corners.max(axis=1) / count) + 1
+    return (corners / sides[:, None]).astype(np.int64, order="C").clip(0, count) + 1
+
+
 @kernel
-def _survivors(boxes: np.ndarray, limit: float, over: int, greedy: bool) -> np.ndarray:
-    """Which of the sorted boxes no earlier one suppresses."""
-    kept = np.ones(len(boxes), np.bool_)
-    rivals = np.empty(len(boxes), np.uint32)
-    n_rivals = 0
+def _survivors(
+    boxes: np.ndarray, cells: np.ndarray, limit: float, over: int, greedy: bool
+) -> np.ndarray:
+    """Which of the sorted boxes no earlier one suppresses.
+
+    The rivals in a cell are a chain, which starts at `newest` and goes on through `older`.
+    """
+    kept, older = np.ones(len(boxes), np.bool_), np.empty(len(boxes), np.int32)
+    newest = np.full((cells[0].max() + 2, cells[1].max() + 2), -1, np.int32)
     for i in range(len(boxes)):
-        box = boxes[i, 0], boxes[i, 1], boxes[i, 2], boxes[i, 3]
-        for k in range(n_rivals):
-            j = rivals[k]
-            if overlap((boxes[j, 0], boxes[j, 1], boxes[j, 2], boxes[j, 3]), box, over) > limit:
-                kept[i] = False
-                break
+        box, (x, y) = (boxes[i, 0], boxes[i, 1], boxes[i, 2], boxes[i, 3]), cells[:, i]
+        for column in (x, x - 1, x + 1):
+            for row in (y, y - 1, y + 1):
+                j = newest[column, row]
+                while j >= 0 and kept[i]:
+                    rival = boxes[j, 0], boxes[j, 1], boxes[j, 2], boxes[j, 3]
+                    kept[i], j = not overlap(rival, box, over) > limit, older[j]
         if kept[i] or not greedy:
-            rivals[n_rivals] = i
-            n_rivals += 1
+            older[i], newest[x, y] = newest[x, y], i
     return kept
 
 

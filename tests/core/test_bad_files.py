@@ -153,10 +153,19 @@ def test_an_npz_that_claims_or_unpacks_to_too_much_is_refused():
             read_arrays(name, max_bytes=1000)
 
 
-@pytest.mark.parametrize("content", [b"[" * 10**6, b"1" * 10**6], ids=["deep", "long"])
+@pytest.mark.parametrize(
+    "content", [b"[" * 10**6, b"1" * 10**6, rb'"\ud800"'], ids=["deep", "long", "half"]
+)
 def test_json_that_python_cannot_parse_is_refused(content):
     with capped(0.2, 2), pytest.raises(InputError, match="JSON"):
         parse_json(content, "a.json")
+
+
+def test_an_npz_whose_header_hides_some_of_its_values_is_refused(write):
+    write_arrays("a.npz", {"a": np.zeros(90_000)})
+    write("a.npz", Path("a.npz").read_bytes().replace(b"(90000,)", b"(10000,)"))
+    with pytest.raises(InputError, match="longer than its header"):
+        read_arrays("a.npz")
 
 
 @pytest.mark.parametrize("version", [None, 0, True, "1", 1.0, np.array([1, 1]), np.int64(3)])

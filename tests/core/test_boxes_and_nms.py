@@ -36,7 +36,12 @@ def test_corners_round_trip(boxes):
     assert np.array_equal(from_corners(to_corners(boxes)), boxes)
 
 
-@given(scored_boxes, st.sampled_from(["max", "maxg"]))
+def crowd(seed):
+    """Small boxes, which lie in many cells of the grid that NMS files them in."""
+    return np.random.default_rng(seed).uniform((-30, 0, 4, 8, 0), (30, 60, 7, 11, 1), (90, 5))
+
+
+@given(scored_boxes | st.integers(0, 9).map(crowd), st.sampled_from(["max", "maxg"]))
 def test_a_box_is_dropped_exactly_if_a_rival_overlaps_it(boxes, kind):
     kept, rivals = [], []
     for box in sorted(boxes.tolist(), key=lambda box: -box[4]):
