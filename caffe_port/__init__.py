@@ -11,6 +11,7 @@ from caffe_port import io, layers, proto
 from caffe_port.classifier import Classifier
 from caffe_port.definition import read_solver
 from caffe_port.devices import set_device, set_mode_cpu, set_mode_gpu
+from caffe_port.dnn import readNetFromCaffe
 from caffe_port.fillers import set_random_seed
 from caffe_port.layers.base import TEST, TRAIN, Layer, Weight, register_layer
 from caffe_port.net import Net
@@ -26,6 +27,7 @@ __all__ = [
     "io",
     "layers",
     "proto",
+    "readNetFromCaffe",
     "read_solver",
     "read_weights",
     "register_layer",

@@ -58,7 +58,10 @@ class Planner:
         return self.traces[span]
 
     def plan(self, span: tuple[int, int], wanted: frozenset[str], sources: Values) -> Plan:
-        """The plan that gives at least those `wanted` blobs that the layers write."""
+        """The plan that gives at least those `wanted` blobs that the layers write.
+
+        A blob as it is before a layer overwrites it may be wanted too, by its name in the `trace`.
+        """
         key = span, wanted, devices.mode.device, *map(_SHAPE, sources.values())
         if (plan := self.plans.get(key)) is None:
             plan = self._make(span, wanted, {name: array.shape for name, array in sources.items()})
@@ -74,7 +77,8 @@ class Planner:
         # What cannot be computed a second time has to be kept from the first.
         repeatable = all(step.layer.repeatable for step in run.steps)
         kept = [name for name in run.final if name in wanted or not repeatable]
-        values = [run.final[name] for name in kept]
+        kept += sorted(name for name in wanted if run.blobs.get(name, name) != name)
+        values = [run.final.get(name, name) for name in kept]
         steps, shapes = run.needed_for(values), run.shapes(given)
 
         device = (

@@ -18,6 +18,7 @@ from msped_core.files import StrPath
 Weights = dict[str, list[np.ndarray]]
 MAX_BYTES = 2**31 - 1  # The most that protobuf can hold.
 _LEGACY_AXES = ("num", "channels", "height", "width")
+_FLOAT16 = 2  # The `raw_data_type` in which OpenCV and NVIDIA's Caffe store smaller models.
 # Old files give every blob four axes. These types' blobs really have this many.
 _TRUE_RANKS = {
     **dict.fromkeys(["InnerProduct", "innerproduct", 14], (2, 1)),
@@ -30,10 +31,11 @@ def _wire() -> SimpleNamespace:
     """Packed numbers look like bytes on the wire, and as bytes they reach NumPy in one copy."""
     legacy = {axis: f"{number} int32" for number, axis in enumerate(_LEGACY_AXES, 1)}
     values = {"data": "5 repeated bytes", "shape": "7 Shape", "double_data": "8 repeated bytes"}
+    raw = {"raw_data_type": "10 int32", "raw_data": "12 bytes"}
     return build(
         {
             "Shape": {"dim": "1 packed int64"},
-            "Blob": legacy | values,
+            "Blob": legacy | values | raw,
             "Layer": {"name": "1 string", "type": "2 string", "blobs": "7 repeated Blob"},
             "V0": {"name": "1 string", "type": "2 string", "blobs": "50 repeated Blob"},
             "V1": {
@@ -88,7 +90,7 @@ def _fill(blob: Message, array: np.ndarray) -> None:
             setattr(blob, axis, size)
     else:
         blob.shape.dim.extend(array.shape)
-    if array.dtype == np.float64:
+    if array.dtype.itemsize > 4:
         blob.double_data.append(array.astype("<f8", copy=False).tobytes())
     else:
         blob.data.append(array.astype("<f4", copy=False).tobytes())
@@ -121,6 +123,8 @@ def _array(blob: Message, place: str, rank: int = 4) -> np.ndarray:
             values = np.frombuffer(b"".join(blob.double_data), "<f8")
         elif blob.data:
             values = np.frombuffer(b"".join(blob.data), "<f4")
+        elif blob.raw_data_type == _FLOAT16:
+            values = np.frombuffer(blob.raw_data, "<f2").astype(np.float32)
         else:  # Numbers that were written one by one, and not packed.
             unpacked = messages().BlobProto.FromString(blob.SerializeToString())
             values = (

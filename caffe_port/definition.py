@@ -28,22 +28,25 @@ class Definition(NamedTuple):
     unknown: dict[str, str]
 
 
-def read_definition(source: StrPath | Message) -> Definition:
-    """Read a net's prototxt of any generation. A ``NetParameter`` message serves as well."""
+def read_definition(source: StrPath | bytes | Message) -> Definition:
+    """Read a net's prototxt of any generation. Its bytes or a ``NetParameter`` serve as well."""
     net = messages().NetParameter()
-    if not isinstance(source, str | os.PathLike):
+    if isinstance(source, bytes):
+        name, text = "the prototxt", _text(source, "the prototxt")
+    elif isinstance(source, str | os.PathLike):
+        name, text = str(source), _read_text(source)
+    else:
         net.ParseFromString(source.SerializeToString())
         return Definition(upgrade(net, "the net"), net.name or "the net", {})
     unknown = {}
-    text = _read_text(source)
     try:
         text_format.Parse(text, net)
     except text_format.ParseError:
         net.Clear()
-        unknown = _parse_by_blocks(text, net, source)
+        unknown = _parse_by_blocks(text, net, name)
     if not (net.layer or net.layers):
-        raise InputError(f"{source} has no layers. Expected the prototxt of a net.")
-    return Definition(upgrade(net, str(source)), str(source), unknown)
+        raise InputError(f"{name} has no layers. Expected the prototxt of a net.")
+    return Definition(upgrade(net, name), name, unknown)
 
 
 def read_solver(path: StrPath) -> Message:
@@ -56,7 +59,10 @@ def read_solver(path: StrPath) -> Message:
 
 def _read_text(path: StrPath) -> str:
     with Path(path).open("rb") as file:
-        data = file.read(MAX_BYTES + 1)
+        return _text(file.read(MAX_BYTES + 1), path)
+
+
+def _text(data: bytes, path: StrPath) -> str:
     refuse_lfs_pointer(data, path)
     if len(data) > MAX_BYTES or b"\0" in data[:4096]:
         raise InputError(

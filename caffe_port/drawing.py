@@ -65,9 +65,11 @@ def _places(boxes: list[_Box]) -> list[tuple[float, int]]:
     rows: list[int] = []
     for box in boxes:
         rows.append(1 + max((rows[parent] for parent in box.parents), default=-1))
+    reader_rows: dict[int, list[int]] = defaultdict(list)
     for index in reversed(range(len(boxes))):  # Labels and the like move down to their reader.
-        below = [row for box, row in zip(boxes, rows, strict=True) if index in box.parents]
-        rows[index] = min(below, default=rows[index] + 1) - 1
+        rows[index] = min(reader_rows[index], default=rows[index] + 1) - 1
+        for parent in boxes[index].parents:
+            reader_rows[parent].append(rows[index])
     places: list[tuple[float, int]] = []
     taken: dict[int, list[float]] = defaultdict(list)
     for box, row in zip(boxes, rows, strict=True):

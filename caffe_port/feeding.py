@@ -1,6 +1,5 @@
 """Inputs for a net: from image and array files, or made up."""
 
-import zipfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +11,7 @@ from caffe_port.layers.base import Shape
 from caffe_port.model import Model
 from caffe_port.numpy_engine import Values
 from msped_core.errors import InputError, check_choice
+from msped_core.files import read_arrays
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,8 @@ class ImageSettings:
         transformer.set_input_scale("image", self.scale)
         if self.mean is not None:
             transformer.set_mean("image", self.mean)
-        return transformer.preprocess("image", image[..., ::-1] if self.color == "bgr" else image)[
-            None
-        ]
+        ordered = image[..., ::-1] if self.color == "bgr" else image
+        return transformer.preprocess("image", ordered)[None]
 
 
 def read_inputs(model: Model, sources: Sequence[str], settings: ImageSettings) -> Values:
@@ -63,7 +62,7 @@ def read_inputs(model: Model, sources: Sequence[str], settings: ImageSettings) -
             name, file = next(iter(model.inputs), ""), source
         check_choice("input", name, model.inputs)
         if Path(file).suffix.lower() in (".npy", ".npz"):
-            for key, array in read_arrays(Path(file), name).items():
+            for key, array in _read_numbers(Path(file), name).items():
                 check_choice(f"input in {file}", key, model.inputs)
                 lacks_batch = array.ndim == len(model.inputs[key]) - 1
                 items[key].append(array[None] if lacks_batch else array)
@@ -77,18 +76,28 @@ def read_inputs(model: Model, sources: Sequence[str], settings: ImageSettings) -
         if len({array.shape[1:] for array in arrays}) > 1:
             raise InputError(f"The files for {name} differ in size, so they make no batch.")
     return {
-        name: np.concatenate(each) if len(each) > 1 else each[0] for name, each in items.items()
+        name: np.concatenate(np.atleast_1d(*each)) if len(each) > 1 else each[0]
+        for name, each in items.items()
     }
 
 
-def read_arrays(path: Path, name: str) -> Values:
+def _read_numbers(path: Path, name: str) -> Values:
     """The arrays of an .npz file, or that of an .npy file under `name`, as float32."""
+    arrays = read_arrays(path) if path.suffix.lower() == ".npz" else {name: _read_npy(path)}
+    for key, array in arrays.items():
+        if array.dtype.kind not in "biuf" or not array.size:
+            raise InputError(f"{path}: {key} is empty, or holds something other than numbers.")
+    with np.errstate(all="ignore"):
+        return {key: np.array(array, np.float32, order="C") for key, array in arrays.items()}
+
+
+def _read_npy(path: Path) -> np.ndarray:
+    """Mapped, so that a header which claims more than the file holds costs no memory."""
+    path.stat()
     try:
-        loaded = np.load(path, allow_pickle=False)
-        arrays = {name: loaded} if isinstance(loaded, np.ndarray) else loaded
-        return {key: np.asarray(array, np.float32, order="C") for key, array in arrays.items()}
-    except (ValueError, TypeError, EOFError, zipfile.BadZipFile):
-        raise InputError(f"{path} is damaged, or holds something other than numbers.") from None
+        return np.lib.format.open_memmap(path, "r")
+    except Exception as error:  # NumPy reports a damaged header with errors of many types.
+        raise InputError(f"{path} cannot be read as an .npy file: {error}.") from None
 
 
 def read_mean(source: str) -> np.ndarray:
@@ -97,9 +106,9 @@ def read_mean(source: str) -> np.ndarray:
         return np.array(source.split(","), np.float32)
     except ValueError:
         path = Path(source)
-    return (
-        read_arrays(path, "mean")["mean"] if path.suffix.lower() == ".npy" else io.read_mean(path)
-    )
+    if path.suffix.lower() == ".npy":
+        return _read_numbers(path, "mean")["mean"]
+    return io.read_mean(path)
 
 
 def example_inputs(model: Model, sizes: Mapping[str, Shape], seed: int = 0) -> Values:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from caffe_port.caffemodel import parse_blob
+from caffe_port.caffemodel import MAX_BYTES, parse_blob
 from caffe_port.proto import caffe_pb2
 from caffe_port.proto.schema import Message
 from msped_core.errors import InputError, check_choice
@@ -51,7 +51,8 @@ def oversample(images: Sequence[np.ndarray], crop_dims: Sequence[int]) -> np.nda
 
 def read_mean(path: StrPath) -> np.ndarray:
     """The C x H x W array in a ``.binaryproto`` mean file."""
-    data = Path(path).read_bytes()
+    with Path(path).open("rb") as file:
+        data = file.read(min(Path(path).stat().st_size, MAX_BYTES))
     refuse_lfs_pointer(data, path)
     mean = parse_blob(data, path).astype(np.float32)
     return mean[0] if mean.ndim == 4 and len(mean) == 1 else mean
@@ -126,7 +127,9 @@ class Transformer:
         """One value for each channel, or an image, which is resized if need be."""
         _, depth, *size = self._shape(in_)
         mean = np.asarray(mean)
-        mean = mean[:, None, None] if mean.ndim == 1 else mean.reshape(-1, *mean.shape[-2:])
+        if not mean.size:
+            raise InputError(f"The mean for {in_} is empty.")
+        mean = mean.reshape(-1, 1, 1) if mean.ndim < 2 else mean.reshape(-1, *mean.shape[-2:])
         if len(mean) != depth:
             raise InputError(f"The mean has {len(mean)} channels, but {in_} has {depth}.")
         if mean.shape[1:] not in ((1, 1), tuple(size)):

@@ -1,11 +1,12 @@
 """A net's layers and how they connect, for one phase. It holds no activations."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from caffe_port.definition import Definition, read_definition
 from caffe_port.layers.base import LAYERS, TEST, TRAIN, Layer, Shape, Weight, require
+from caffe_port.layers.shaping import warn_of_missing_offsets
 from caffe_port.layers.sources import Input
 from caffe_port.proto.schema import Message
 from msped_core.errors import InputError, check_choice
@@ -19,17 +20,19 @@ class Model:
     """The layers of a prototxt that belong to a phase, a level and some stages.
 
     `outputs` cuts the net: only what those blobs need is kept. `input_shapes` replaces declared
-    shapes, and turns the tops of a data layer into inputs.
+    shapes, and turns the tops of a data layer into inputs. `kinds` has classes for layer types,
+    in place of the registered ones.
     """
 
     def __init__(
         self,
-        prototxt: StrPath | Message,
+        prototxt: StrPath | bytes | Message,
         phase: int = TEST,
         level: int = 0,
         stages: Iterable[str] = (),
         outputs: Sequence[str] | None = None,
         input_shapes: Mapping[str, Sequence[int]] | None = None,
+        kinds: Mapping[str, type[Layer]] | None = None,
     ) -> None:
         if phase not in (TRAIN, TEST):
             raise InputError(f"The phase must be caffe_port.TRAIN or TEST, not {phase!r}.")
@@ -39,12 +42,15 @@ class Model:
         specs = [spec for spec in definition.net.layer if _included(spec, phase, level, stages)]
         given = {name: tuple(map(int, shape)) for name, shape in (input_shapes or {}).items()}
         specs = [_as_input(spec, given) for spec in _needed_for(specs, outputs)]
-        _refuse_unknown(specs, definition)
+        if not specs:
+            raise InputError(f"{self.source} has no layers in this phase, level and stage.")
+        kinds = {**LAYERS, **(kinds or {})}
+        _refuse_unknown(specs, definition, kinds)
 
         self.layers: list[Layer] = []
         for spec in specs:
             with self.blaming(spec):
-                self.layers.append(_class_of(spec)(spec, phase))  # type: ignore[misc]
+                self.layers.append(kinds[_kind_of(spec)](spec, phase))
         self.outputs = list(dict.fromkeys(outputs or ())) or self._unread_blobs()
         self._check_wiring()
         self.inputs: dict[str, Shape] = {}
@@ -57,12 +63,19 @@ class Model:
         self.inputs.update(given)
         self.weight_specs: dict[Layer, list[Weight]] = {}
         self.shapes = self.infer_shapes(self.inputs)
+        if empty := [name for name, shape in self.shapes.items() if 0 in shape]:
+            raise InputError(
+                f"{self.source}: the blob {empty[0]} has the empty shape {self.shapes[empty[0]]}. "
+                "Declare sizes of 1 or more."
+            )
+        warn_of_missing_offsets(self.layers, self.shapes, self.source)
 
     def infer_shapes(
         self, given: Mapping[str, Shape], span: slice = slice(None)
     ) -> dict[str, Shape]:
         """The shape of every blob, from those of the blobs that the layers in `span` start from."""
         shapes: dict[str, Shape] = {}
+        shared: set[str] = set()
         for layer in self.layers[span]:
             with self.blaming(layer):
                 if isinstance(layer, Input):
@@ -71,9 +84,11 @@ class Model:
                     bottoms = [shapes[b] if b in shapes else given[b] for b in layer.bottoms]
                     tops = layer.top_shapes(*bottoms)
                     self._check_weights(layer, layer.weight_specs(*bottoms))
+                if layer.shares_storage:
+                    shared.update(layer.bottoms, layer.tops)
                 for name, shape in zip(layer.tops, tops, strict=False):
-                    in_place = shapes.get(name, shape) == shape or not layer.shares_storage
-                    require(in_place, "it cannot work in place")
+                    if name in shared and shapes.get(name, shape) != shape:
+                        raise InputError(f"it cannot work in place; give its top {name} a new name")
                     shapes[name] = checked_shape(shape)
         return shapes
 
@@ -108,7 +123,8 @@ class Model:
     def _unread_blobs(self) -> list[str]:
         unread: set[str] = set()
         for layer in self.layers:
-            unread = unread.difference(layer.bottoms).union(layer.tops)
+            unread.difference_update(layer.bottoms)
+            unread.update(layer.tops)
         return sorted(unread)
 
     def _check_wiring(self) -> None:
@@ -129,10 +145,14 @@ class Model:
 
 
 def checked_shape(shape: Iterable[int]) -> Shape:
-    """`shape` as a tuple, if a blob can have it."""
+    """`shape` as a tuple, if a blob can have it. A batch may be empty."""
     shape = tuple(map(int, shape))
-    fits = min(shape, default=0) >= 0 and math.prod(shape) <= MAX_COUNT and len(shape) <= MAX_AXES
-    require(fits, f"a blob cannot have the shape {shape}: the limit is {MAX_COUNT:,} values")
+    if len(shape) > MAX_AXES:
+        raise InputError(f"a blob cannot have {len(shape):,} axes: the limit is {MAX_AXES}")
+    if min(shape, default=0) < 0 or 0 in shape[1:]:
+        raise InputError(f"a blob cannot have the shape {shape}: sizes must be 1 or more")
+    if math.prod(shape) > MAX_COUNT:
+        raise InputError(f"a blob cannot have the shape {shape}: the limit is {MAX_COUNT:,} values")
     return shape
 
 
@@ -153,8 +173,9 @@ def _needed_for(specs: list[Message], outputs: Sequence[str] | None) -> list[Mes
     """The layers that `outputs` depend on, and any that work in place on those blobs."""
     if not outputs:
         return specs
+    blobs = dict.fromkeys(top for spec in specs for top in spec.top)
     for name in outputs:
-        check_choice("blob", name, dict.fromkeys(top for spec in specs for top in spec.top))
+        check_choice("blob", name, blobs)
     needed, kept = set(outputs), []
     for spec in reversed(specs):
         if needed.intersection(spec.top):
@@ -172,18 +193,18 @@ def _as_input(spec: Message, given: dict[str, Shape]) -> Message:
     return stand_in
 
 
-def _class_of(spec: Message) -> type[Layer] | None:
-    return LAYERS.get(spec.python_param.layer if spec.type == "Python" else spec.type)
+def _kind_of(spec: Message) -> str:
+    return spec.python_param.layer if spec.type == "Python" else spec.type
 
 
-def _refuse_unknown(specs: list[Message], definition: Definition) -> None:
+def _refuse_unknown(specs: list[Message], definition: Definition, kinds: Container[str]) -> None:
     """Name every layer that cannot run, and the blobs at which the net can be cut."""
     problems = []
     for spec in specs:
-        if spec.type == "Python" and not _class_of(spec):
+        if spec.type == "Python" and _kind_of(spec) not in kinds:
             where = f"{spec.python_param.module}.{spec.python_param.layer}"
             problems.append((spec, f"the Python layer {where}, which is never imported"))
-        elif not _class_of(spec):
+        elif _kind_of(spec) not in kinds:
             problems.append((spec, "an unknown type" if spec.bottom else "it reads a data set"))
         elif spec.name in definition.unknown:
             problems.append((spec, f"the unknown setting {definition.unknown[spec.name]}"))

@@ -104,7 +104,7 @@ class Net:
             span, returned = self._part(start, end, blobs or ())
             wanted = frozenset(returned)
         if inputs:
-            self._fill(inputs)
+            self.set_inputs(inputs)
         store, run = self._store, self._planner.trace(span)
         for blob in self._open_data[:]:
             blob._commit()
@@ -143,6 +143,26 @@ class Net:
             batches.append(self.forward(blobs, **batch))
         return {name: np.concatenate([b[name] for b in batches])[:total] for name in batches[0]}
 
+    def set_inputs(self, inputs: Mapping[str, ArrayLike]) -> None:
+        """Fill all inputs, as `forward`'s keywords do, even one that is called ``end``."""
+        if inputs.keys() != self.model.inputs.keys():
+            raise InputError(
+                f"The net's inputs are {', '.join(self.inputs)}, not {', '.join(inputs)}."
+            )
+        for name, values in inputs.items():
+            blob, array = self.blobs[name], np.array(values, np.float32, order="C")
+            if array.shape != (shape := self._store.shape(name)):
+                if array.ndim == len(shape):
+                    blob.reshape(*array.shape)
+                elif array.size == blob.count:
+                    array = array.reshape(shape)
+                else:
+                    raise InputError(f"The input {name} has the shape {shape}, not {array.shape}.")
+            if blob._draft is None:
+                self._store.values[name] = array
+            else:
+                blob.data[...] = array
+
     def reshape(self) -> None:
         """Bring all shapes into line with those of the inputs. `forward` does this itself."""
         shapes = self.model.infer_shapes({name: self.blobs[name].shape for name in self.inputs})
@@ -177,7 +197,8 @@ class Net:
         self, start: str | None, end: str | None, blobs: Sequence[str]
     ) -> tuple[tuple[int, int], list[str]]:
         for name in blobs:
-            check_choice("blob", name, self.blobs)
+            if name not in self.blobs:
+                check_choice("blob", name, self.blobs)
         for name in filter(None, (start, end)):
             check_choice("layer", name, self._layer_names)
         first = self._layer_names.index(start) if start else 0
@@ -185,25 +206,6 @@ class Net:
         if first > last:
             raise InputError(f"The layer {start} comes after {end}.")
         return (first, last + 1), [*(self.layers[last].tops if end else self.outputs), *blobs]
-
-    def _fill(self, inputs: dict[str, ArrayLike]) -> None:
-        if inputs.keys() != self.model.inputs.keys():
-            raise InputError(
-                f"The net's inputs are {', '.join(self.inputs)}, not {', '.join(inputs)}."
-            )
-        for name, values in inputs.items():
-            blob, array = self.blobs[name], np.array(values, np.float32, order="C")
-            if array.shape != (shape := self._store.shape(name)):
-                if array.ndim == len(shape):
-                    blob.reshape(*array.shape)
-                elif array.size == blob.count:
-                    array = array.reshape(shape)
-                else:
-                    raise InputError(f"The input {name} has the shape {shape}, not {array.shape}.")
-            if blob._draft is None:
-                self._store.values[name] = array
-            else:
-                blob.data[...] = array
 
     def _take_edits(self) -> None:
         for blob in self._open_weights[:]:

@@ -1,7 +1,7 @@
 """A net's weights: shared by name, loaded from files, and otherwise filled."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 import numpy as np
 
@@ -58,13 +58,13 @@ class Parameters:
         loaded = {}
         for layer, arrays in matched.items():
             loaded.update(self._fit(layer, arrays, source))
-        if self.of and not matched and self._without_weights(loaded):
+        if self.of and not matched and self.without_weights(loaded):
             raise InputError(
                 f"{source} holds the weights of another net: its layers ({_some(weights)}) match "
                 f"none of those that need weights in {self.model.source} "
                 f"({_some(reversed(by_name), 1000)})."
             )
-        if not partial and (missing := self._without_weights(loaded)):
+        if not partial and (missing := self.without_weights(loaded)):
             raise InputError(
                 f"{source} has no weights for these layers of {self.model.source}: "
                 f"{_some(missing, 1000)}. To leave them to their fillers, as Caffe silently does, "
@@ -103,8 +103,11 @@ class Parameters:
             )
         return {self.of[layer][index]: array for index, array in given.items()}
 
-    def _without_weights(self, loaded: dict[Parameter, np.ndarray]) -> list[str]:
-        """A bilinear filler defines its layer, so files often leave that out."""
+    def without_weights(self, loaded: Container[Parameter] = ()) -> list[str]:
+        """The layers with a blob that is neither set nor about to be `loaded`.
+
+        A bilinear filler defines its layer, so files often leave that out.
+        """
         return [
             layer.name
             for layer, parameters in self.of.items()

@@ -75,6 +75,5 @@ def linear(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     def multiply(start: int) -> None:
         out[:, start : start + step] = rows @ matrix[:, start : start + step]
 
-    starts = range(0, matrix.shape[1], step)
-    list((parallel_map if len(starts) > 1 else map)(multiply, starts))
+    list(parallel_map(multiply, range(0, matrix.shape[1], step)))
     return out

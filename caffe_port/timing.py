@@ -15,14 +15,16 @@ def time_net(net: Net, inputs: dict[str, Any], repeats: int) -> float:
     times = []
     for _ in range(repeats + 1):
         started = time.perf_counter()
-        net.forward(**inputs)
+        net.set_inputs(inputs)
+        net.forward()
         times.append(time.perf_counter() - started)
     return statistics.median(times[1:])
 
 
 def time_layers(net: Net, inputs: dict[str, Any], repeats: int) -> dict[tuple[str, ...], float]:
     """The median seconds of each layer in NumPy. Layers that run as one share an entry."""
-    net.forward(**inputs)
+    net.set_inputs(inputs)
+    net.forward()
     run = trace(net.model)
     wanted = [run.final[name] for name in net.outputs if name in run.final]
     engine = NumpyEngine(net.model, run.needed_for(wanted), wanted)

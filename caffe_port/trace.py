@@ -100,6 +100,8 @@ def trace(model: Model, span: slice = slice(None)) -> Trace:
         for top in tops:
             is_own = index == last_write[top] and top not in sources
             current[top] = top if is_own else f"{top}@{index}"
+            while not is_own and current[top] in sharing:  # A blob may have that very name.
+                current[top] += "@"
             blobs[current[top]] = top
         steps.append(Step(layer, read, [current[top] for top in tops]))
     return Trace(model, steps, list(sources), current, blobs | sources)

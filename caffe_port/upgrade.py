@@ -41,8 +41,7 @@ def upgrade(net: Message, source: str) -> Message:
     """Change `net` in place: ``layers`` become ``layer``, and ``input`` becomes an Input layer."""
     if net.layer and net.layers:
         raise InputError(f"{source} mixes `layer` and `layers`. Use one of the two.")
-    _fold_v0_padding(net, source)
-    for old in net.layers:
+    for old in _without_v0_padding(net, source):
         new = net.layer.add(bottom=old.bottom, top=old.top)
         (_from_v0 if old.HasField("layer") else _from_v1)(old, new)
     net.ClearField("layers")
@@ -57,21 +56,23 @@ def current_type(old: str) -> str:
     return _V1_TYPES.get(name, name.title().replace("_", ""))
 
 
-def _fold_v0_padding(net: Message, source: str) -> None:
-    """A V0 padding layer becomes the `pad` of the layer that reads it."""
-    paddings = {}
-    for old in list(net.layers):
+def _without_v0_padding(net: Message, source: str) -> list[Message]:
+    """The old layers. A V0 padding layer becomes the `pad` of the layer that reads it."""
+    paddings, kept = {}, []
+    for old in net.layers:
         if old.layer.type == "padding":
             if len(old.bottom) != 1 or len(old.top) != 1:
                 raise InputError(
                     f"{source}: padding {old.layer.name} needs one bottom and one top."
                 )
             paddings[old.top[0]] = old.bottom[0], old.layer.pad
-            net.layers.remove(old)
-        elif len(old.bottom) == 1 and old.bottom[0] in paddings:
+            continue
+        if len(old.bottom) == 1 and old.bottom[0] in paddings:
             if old.layer.type not in ("conv", "pool"):
                 raise InputError(f"{source}: {old.layer.name} cannot follow a padding layer.")
             old.bottom[0], old.layer.pad = paddings[old.bottom[0]]
+        kept.append(old)
+    return kept
 
 
 def _from_v0(old: Message, new: Message) -> None:
@@ -128,7 +129,7 @@ def _add_input_layer(net: Message, source: str) -> None:
     ]
     if len(shapes) not in (0, len(net.input)) or len(net.input_dim) % 4:
         raise InputError(f"{source}: each input needs one input_shape, or four input_dim.")
-    layer = type(net.layer[0])(name="input", type="Input", top=net.input)
+    layer = type(net)().layer.add(name="input", type="Input", top=net.input)
     for shape in shapes:
         layer.input_param.shape.add(dim=shape)
     net.layer.insert(0, layer)

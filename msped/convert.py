@@ -113,10 +113,10 @@ def _write_onnx(model: Any, target: Path) -> tuple[dict[str, Any], list[str]]:
 def _weights(files: list[str], target: Path, partial: bool) -> tuple[dict[str, Any], list[str]]:
     from caffe_port import write_weights
     from weights_converter import convert_weights, import_vgg16
-    from weights_converter.vgg import TIMM_VGG16
+    from weights_converter.vgg import is_from_timm
 
     *prototxt, source = files
-    if source == TIMM_VGG16 or source.lower().endswith(".safetensors"):
+    if is_from_timm(source):
         write_weights(weights := import_vgg16(source), target)
     else:
         definition = net.find_prototxt(prototxt[0]) if prototxt else None

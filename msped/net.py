@@ -97,7 +97,8 @@ def run(
     opened = _open(
         prototxt, weights, outputs, shapes, partial=partial, backend=backend, device=device
     )
-    results = opened.forward(blobs, **read_inputs(opened.model, inputs or [], settings))
+    opened.set_inputs(read_inputs(opened.model, inputs or [], settings))
+    results = opened.forward(blobs)
     results = {name: results[name] for name in blobs or results}
     described = {name: _describe(array) for name, array in results.items()}
     if as_json:

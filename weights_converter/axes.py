@@ -9,8 +9,7 @@ from caffe_port.onnx_graph import Dimension
 from msped_core.errors import InputError
 
 Sizes = dict[str, Shape]
-Axes = list[tuple[str, int]]
-_NAMES = {4: ("batch", "channels", "height", "width")}
+_IMAGE_AXES = "batch", "channels", "height", "width"
 
 
 class OpenSizes(NamedTuple):
@@ -24,64 +23,92 @@ def open_sizes(model: Model) -> OpenSizes:
     """An axis is open if the net accepts another length for it, alone or together with others."""
     declared = model.inputs
     dimensions: dict[str, list[Dimension]] = {name: list(shape) for name, shape in declared.items()}
-    other, trials = declared, []
-    for axes in _candidates(declared):
-        if any(isinstance(dimensions[name][axis], str) for name, axis in axes):
+    other, seen = declared, [model.shapes]
+    for axis, names in _candidates(declared):
+        if any(isinstance(dimensions[name][axis], str) for name in names):
             continue
         # Growth decides: a slightly different image may happen to fit a fully connected layer.
-        if not any(_shapes(model, _changed(declared, axes, grow)) for grow in _GROWTH):
+        if not (grown := list(_accepted(model, declared, axis, names, _larger))):
             continue
-        trials += [_changed(declared, axes, grow) for grow in _GROWTH]
-        tried = (_changed(other, axes, change) for change in (*_AWKWARD, *_GROWTH))
-        other = next((sizes for sizes in tried if _shapes(model, sizes)), other)
-        for name, axis in axes:
-            word = _NAMES.get(len(declared[name]), ("batch", *range(1, 32)))[axis]
-            dimensions[name][axis] = f"{name}_{word}" if len(declared) > 1 or word == axis else word
+        seen += [shapes for _, shapes in grown]
+        other, shapes = next(_accepted(model, other, axis, names, _awkward), (other, seen[0]))
+        seen.append(shapes)
+        for name in names:
+            dimensions[name][axis] = _axis_name(declared, name, axis)
 
-    seen = [shapes for sizes in (declared, other, *trials) if (shapes := _shapes(model, sizes))]
     uncertain = model.uncertain_blobs()
     for name in (name for name in model.outputs if name not in declared):
         dimensions[name] = [f"{name}_{axis}" for axis in range(len(model.shapes[name]))]
-        for axis in range(len(model.shapes[name]) * (name not in uncertain)):
-            lengths = [shapes[name][axis] for shapes in seen]
-            if len(set(lengths)) == 1:
-                dimensions[name][axis] = lengths[0]
-            elif axis == 0:  # The batch of an input keeps its name.
-                same = (n for n in declared if declared[n] and [s[n][0] for s in seen] == lengths)
-                dimensions[name][0] = dimensions[next(same, name)][0]
+        if name not in uncertain:
+            _narrow_down(dimensions, name, seen, declared)
     return OpenSizes(dimensions, other)
 
 
-_GROWTH: list[Callable[[int], int]] = [lambda n: 2 * n, lambda n: 8 * n]
-_AWKWARD: list[Callable[[int], int]] = [
-    lambda n: n // 2 + 3 if n > 32 else n + 1 + 2 * (n > 4),
-    lambda n: n // 2 if n > 32 else 2 * n,
-]
+def _larger(length: int, axis: int) -> list[int]:
+    """The last is large enough to show in the outputs even if the net declares 1 x 1 pixels."""
+    return [2 * length, max(8, 512 // length) * length]
 
 
-def _candidates(declared: Sizes) -> Iterator[Axes]:
+def _awkward(length: int, axis: int) -> list[int]:
+    """Lengths for the second check. Those that tell most and cost least come first."""
+    if length > 32:
+        return [length // 2 + 3, length // 2, *_larger(length, axis)]
+    if length > 4:
+        return [length + 3, *_larger(length, axis)]
+    return [45 if axis > 1 else length + 1, *_larger(length, axis)]
+
+
+def _candidates(declared: Sizes) -> Iterator[tuple[int, tuple[str, ...]]]:
     """For each axis: each input alone, those of one rank or one length, and all of them."""
     for axis in range(max(map(len, declared.values()), default=0)):
         having = {
-            name: s for name, s in declared.items() if len(s) > axis and (axis, len(s)) != (1, 4)
+            name: shape
+            for name, shape in declared.items()
+            if len(shape) > axis and (axis, len(shape)) != (1, 4)  # An image's channels are fixed.
         }
-        groups = [[name] for name in having]
-        for trait in (len, lambda shape: shape[axis]):  # noqa: B023
-            groups += [[n for n in having if trait(having[n]) == trait(s)] for s in having.values()]
-        for group in (*groups, list(having)):
-            if group:
-                yield [(name, axis) for name in group]
+        groups: dict[tuple[str, object], list[str]] = {}
+        for trait in ("name", "rank", "length", "all"):
+            for name, shape in having.items():
+                value = {"name": name, "rank": len(shape), "length": shape[axis]}.get(trait)
+                groups.setdefault((trait, value), []).append(name)
+        for names in dict.fromkeys(map(tuple, groups.values())):
+            yield axis, names
 
 
-def _changed(sizes: Sizes, axes: Axes, change: Callable[[int], int]) -> Sizes:
-    return {
-        name: tuple(change(n) if (name, axis) in axes else n for axis, n in enumerate(shape))
-        for name, shape in sizes.items()
-    }
+def _accepted(
+    model: Model,
+    sizes: Sizes,
+    axis: int,
+    names: tuple[str, ...],
+    lengths: Callable[[int, int], list[int]],
+) -> Iterator[tuple[Sizes, Sizes]]:
+    """The inputs' sizes and all blobs' shapes, for each of the `lengths` that the net takes."""
+    for tried in zip(*(lengths(sizes[name][axis], axis) for name in names), strict=False):
+        changed = sizes | {
+            name: (*sizes[name][:axis], length, *sizes[name][axis + 1 :])
+            for name, length in zip(names, tried, strict=True)
+        }
+        try:
+            yield changed, model.infer_shapes(changed)
+        except InputError:
+            continue
 
 
-def _shapes(model: Model, sizes: Sizes) -> Sizes | None:
-    try:
-        return model.infer_shapes(sizes)
-    except InputError:
-        return None
+def _axis_name(declared: Sizes, name: str, axis: int) -> str:
+    if axis and len(declared[name]) != 4:
+        return f"{name}_{axis}"
+    return f"{name}_{_IMAGE_AXES[axis]}" if len(declared) > 1 else _IMAGE_AXES[axis]
+
+
+def _narrow_down(
+    dimensions: dict[str, list[Dimension]], output: str, seen: list[Sizes], declared: Sizes
+) -> None:
+    """An output's axis is fixed if it never changed. The batch of an input keeps its name."""
+    for axis, lengths in enumerate(zip(*(shapes[output] for shapes in seen), strict=True)):
+        if len(set(lengths)) == 1:
+            dimensions[output][axis] = lengths[0]
+        elif axis == 0:
+            for name in declared:
+                if declared[name] and tuple(shapes[name][0] for shapes in seen) == lengths:
+                    dimensions[output][0] = dimensions[name][0]
+                    break

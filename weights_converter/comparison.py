@@ -32,20 +32,25 @@ class Difference(NamedTuple):
 
 def difference(name: str, expected: np.ndarray, actual: np.ndarray) -> Difference:
     """How far `actual` is from `expected`."""
-    magnitudes = np.abs(expected)
-    scale = float(magnitudes.max(initial=0, where=magnitudes < _HUGE))
+    scale = float(max(expected.max(initial=0), -expected.min(initial=0)))
+    if not scale < _HUGE:
+        scale = float(np.abs(expected).max(initial=0, where=np.abs(expected) < _HUGE))
     if expected.shape != actual.shape:
         return Difference(name, np.inf, scale)
     with np.errstate(all="ignore"):
+        errors = np.abs(expected - actual)
+    if not np.isfinite(error := errors.max(initial=0)):  # Equal infinities and two NaNs agree.
         same = (expected == actual) | (np.isnan(expected) & np.isnan(actual))
-        error = np.abs(expected - actual).max(initial=0, where=~same)
+        error = errors.max(initial=0, where=~same)
     return Difference(name, np.inf if np.isnan(error) else float(error), scale)
 
 
 def compare_nets(first: Net, second: Net, inputs: dict[str, Any]) -> list[Difference]:
     """Every blob of two forms of one net, in order, after a pass over the same inputs."""
     names = [name for name in first.blobs if name not in first.inputs]
-    ours, theirs = (net.forward(names, **inputs) for net in (first, second))
+    for net in (first, second):
+        net.set_inputs(inputs)
+    ours, theirs = first.forward(names), second.forward(names)
     return [difference(name, ours[name], theirs[name]) for name in names]
 
 

@@ -1,6 +1,6 @@
 """Checks an exported model against the NumPy layers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import onnx
@@ -31,25 +31,16 @@ def verify(
     """
     light, constants = exported
     _check_format(light, constants)
-    exposed = onnx.ModelProto()
-    exposed.CopyFrom(light)
-    present = {output.name for output in light.graph.output}
-    exposed.graph.output.extend(
-        onnx.helper.make_tensor_value_info(top, onnx.TensorProto.FLOAT, None)
-        for step in steps
-        for top in step.tops
-        if top not in present
-    )
     examples = [example_inputs(run.model, each) for each in sizes]
     references = []
-    for inputs, values in zip(examples, _run(exposed, constants, examples), strict=True):
+    for inputs, values in _results(_with_all_blobs(light, steps), constants, examples):
         _check_layers(run, steps, values | inputs, inputs)
-        references.append({name: values[name] for name in present})
+        references.append({output.name: values[output.name] for output in light.graph.output})
+        values.clear()  # Before the next pass fills the memory again.
 
     jumpy = run.model.downstream_of(lambda layer: layer.data_dependent or not layer.continuous)
-    for inputs, expected, actual in zip(
-        examples, references, _run(light, constants, examples), strict=True
-    ):
+    results = _results(light, constants, examples)
+    for expected, (inputs, actual) in zip(references, results, strict=True):
         for name in expected:
             blob = run.blobs.get(name, name)
             found = difference(blob, expected[name], actual[name])
@@ -70,11 +61,28 @@ def _check_format(light: onnx.ModelProto, constants: Values) -> None:
         raise CheckFailedError(f"The exported model is not valid ONNX: {error}") from None
 
 
-def _run(model: onnx.ModelProto, constants: Values, examples: list[Values]) -> list[Values]:
+def _with_all_blobs(light: onnx.ModelProto, steps: list[Step]) -> onnx.ModelProto:
+    exposed = onnx.ModelProto()
+    exposed.CopyFrom(light)
+    present = {output.name for output in light.graph.output}
+    exposed.graph.output.extend(
+        onnx.helper.make_tensor_value_info(top, onnx.TensorProto.FLOAT, None)
+        for step in steps
+        for top in step.tops
+        if top not in present
+    )
+    return exposed
+
+
+def _results(
+    model: onnx.ModelProto, constants: Values, examples: list[Values]
+) -> Iterator[tuple[Values, Values]]:
+    """Each example, and the model's outputs for it."""
     names = [output.name for output in model.graph.output]
     try:
         session = start_session(model, constants, brief=True)
-        return [dict(zip(names, session.run(names, inputs), strict=True)) for inputs in examples]
+        for inputs in examples:
+            yield inputs, dict(zip(names, session.run(names, inputs), strict=True))
     except Exception as error:  # ONNX Runtime's errors have no common class of their own.
         raise CheckFailedError(f"ONNX Runtime cannot run the exported model: {error}") from None
 
@@ -87,9 +95,8 @@ def _check_layers(run: Trace, steps: list[Step], values: Values, inputs: Values)
             step.layer.prepared.clear()
             for name, expected in zip(step.tops, tops, strict=False):
                 if not (found := difference(run.blobs[name], expected, values[name])).within():
-                    raise _mismatch(
-                        run, found, f"layer {step.layer.name} ({step.layer.type})", inputs
-                    )
+                    origin = f"layer {step.layer.name} ({step.layer.type})"
+                    raise _mismatch(run, found, origin, inputs)
 
 
 def _mismatch(run: Trace, found: Difference, origin: str, inputs: Values) -> CheckFailedError:

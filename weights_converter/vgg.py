@@ -7,12 +7,12 @@ import numpy as np
 from caffe_port.caffemodel import Weights
 from caffe_port.weight_files import read_weights
 from msped_core.errors import InputError, MissingFileError
+from msped_core.extras import require_extra
 from msped_core.files import StrPath
 
 TIMM_VGG16 = "timm/vgg16.tv_in1k"
 MEAN_BGR = (103.94, 116.78, 123.68)
 _TORCH_MEAN, _TORCH_STD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
-NEEDS_EXTRA = "This needs the extra `train`. In msped's folder, run: pip install '.[train]'"
 
 # Caffe's layers by their number in PyTorch's `features`, which counts ReLU and pooling too.
 _BLOCKS = [(0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28)]
@@ -30,8 +30,10 @@ def import_vgg16(source: StrPath = TIMM_VGG16) -> Weights:
     then downloaded from huggingface.co. timm's are torchvision's weights, trained anew: they are
     not the ones that the thesis used.
     """
-    path = _download() if str(source) == TIMM_VGG16 else Path(source)
-    if str(source) == TIMM_VGG16 or path.suffix.lower() == ".safetensors":
+    path = Path(source)
+    if is_from_timm(source):
+        require_extra("train")
+        path = _download() if str(source) == TIMM_VGG16 else path
         return _from_timm(_read_safetensors(path), path)
     weights = read_weights(path)
     if missing := [name for name in _TORCH_NAMES if len(weights.get(name, ())) != 2]:
@@ -39,11 +41,14 @@ def import_vgg16(source: StrPath = TIMM_VGG16) -> Weights:
     return {name: weights[name] for name in _TORCH_NAMES}
 
 
+def is_from_timm(source: StrPath) -> bool:
+    """Whether `source` names timm's VGG-16, or a file in its format."""
+    return str(source) == TIMM_VGG16 or Path(source).suffix.lower() == ".safetensors"
+
+
 def _download() -> Path:
-    try:
-        from huggingface_hub import hf_hub_download
-    except ImportError:
-        raise InputError(NEEDS_EXTRA) from None
+    from huggingface_hub import hf_hub_download
+
     try:
         return Path(hf_hub_download(TIMM_VGG16, "model.safetensors"))
     except Exception as error:  # Its errors come from two HTTP libraries and from its own.
@@ -54,11 +59,9 @@ def _download() -> Path:
 
 
 def _read_safetensors(path: Path) -> dict[str, np.ndarray]:
-    try:
-        from safetensors import SafetensorError
-        from safetensors.numpy import load_file
-    except ImportError:
-        raise InputError(NEEDS_EXTRA) from None
+    from safetensors import SafetensorError
+    from safetensors.numpy import load_file
+
     try:
         return load_file(path)
     except (SafetensorError, TypeError) as error:
@@ -78,6 +81,8 @@ def _from_timm(tensors: dict[str, np.ndarray], path: Path) -> Weights:
     # PyTorch's input is (Caffe's + MEAN_BGR - 255 mean) / (255 std), in RGB. The two means differ
     # by half a grey level at most, so the bias is exact except where filters reach the zero border.
     filters, bias = weights["conv1_1"]
+    if filters.shape != (*bias.shape, 3, 3, 3):
+        raise InputError(f"{path} is not timm's VGG-16: its first filters are {filters.shape}.")
     scaled = filters / (255 * _TORCH_STD)[:, None, None]
     shifted = bias + scaled.sum(axis=(2, 3)) @ (MEAN_BGR[::-1] - 255 * _TORCH_MEAN)
     weights["conv1_1"] = [scaled[:, ::-1].astype(np.float32), shifted.astype(np.float32)]

@@ -5,6 +5,7 @@ from caffe_port.layers import (  # noqa: F401  (Importing a family registers it.
     arithmetic,
     convolution,
     dense,
+    forks,
     losses,
     normalization,
     pooling,

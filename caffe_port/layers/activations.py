@@ -43,6 +43,17 @@ class ReLU(_Pointwise):
 
 
 @register_layer()
+class ReLU6(_Pointwise):
+    """From the forks for MobileNet."""
+
+    def forward(self, x: np.ndarray) -> np.ndarray:
+        return np.clip(x, 0, 6)
+
+    def onnx(self, g: Graph, x: Value) -> Value:
+        return g.Clip(x, 0.0, 6.0)
+
+
+@register_layer()
 class PReLU(_Pointwise):
     block = "prelu_param"
 

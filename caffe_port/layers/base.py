@@ -40,7 +40,7 @@ class Layer:
     block: ClassVar[str] = ""
     """The name of the layer's parameter block, such as ``pooling_param``."""
     fields: ClassVar[dict[str, str]] = {}
-    """For a block that Caffe does not have, its fields: ``{"scale": "uint32 = 2"}``."""
+    """The fields of that block that Caffe does not have: ``{"scale": "uint32 = 2"}``."""
     n_bottoms: ClassVar[tuple[int, int]] = (1, 1)
     n_tops: ClassVar[tuple[int, int]] = (1, 1)
 
@@ -63,14 +63,12 @@ class Layer:
         self.param: Message = getattr(spec, self.block) if self.block else None
         self.weights: list[np.ndarray] = []
         self.prepared: dict[str, Any] = {}  # Made from the weights, and dropped when they change.
-        for what, names, (low, high) in (
-            ("bottoms", self.bottoms, self.n_bottoms),
-            ("tops", self.tops, self.n_tops),
-        ):
-            allowed = (
-                low if low == high else f"{low} or more" if high == MANY else f"{low} to {high}"
-            )
-            require(low <= len(names) <= high, f"it has {len(names)} {what}, but takes {allowed}")
+        _check_count("bottoms", len(self.bottoms), *self.n_bottoms)
+        _check_count("tops", len(self.tops), *self.n_tops)
+        names = [self.name or "layer", *self.bottoms, *self.tops]
+        require(all(names) and "".join(names).isprintable(), f"{names} are not all proper names")
+        if self.block:
+            check_finite(self.param)
         self.setup()
 
     def setup(self) -> None:
@@ -126,6 +124,21 @@ def require(condition: Any, problem: str) -> None:
     """Refuse a layer. The net adds the file and the layer's name to the message."""
     if not condition:
         raise InputError(problem)
+
+
+def _check_count(what: str, count: int, low: int, high: int) -> None:
+    allowed = low if low == high else f"{low} or more" if high == MANY else f"{low} to {high}"
+    require(low <= count <= high, f"it has {count} {what}, but takes {allowed}")
+
+
+def check_finite(settings: Message) -> None:
+    """Refuse NaN and infinity anywhere in a block of settings."""
+    for field, content in settings.ListFields():
+        for value in content if hasattr(content, "append") else [content]:
+            if field.message_type:
+                check_finite(value)
+            elif isinstance(value, float):
+                require(math.isfinite(value), f"{field.name} must be a finite number")
 
 
 def axis_of(axis: int, rank: int) -> int:

@@ -84,11 +84,15 @@ class Convolution(_Sliding):
     n_bottoms = n_tops = (1, MANY)
 
     def weight_specs(self, *shapes: Shape) -> list[Weight]:
-        inputs, outputs, group = shapes[0][self.axis], self.param.num_output, self.param.group
+        inputs, outputs = shapes[0][self.axis], self.param.num_output
+        group = self.group = self.groups_for(inputs)
         require(outputs > 0, "num_output must be positive")
         require(group and inputs % group == outputs % group == 0, "group must divide the channels")
         filters = Weight(self.filter_shape(inputs, outputs, group), self.param.weight_filler)
         return [filters, Weight((outputs,), self.param.bias_filler)][: 1 + self.param.bias_term]
+
+    def groups_for(self, channels: int) -> int:
+        return self.param.group
 
     def filter_shape(self, inputs: int, outputs: int, group: int) -> Shape:
         return outputs, inputs // group, *self.window.kernel
@@ -104,7 +108,7 @@ class Convolution(_Sliding):
         """Whether a bottom of this shape takes the fast path."""
         fits = (self.window.kernel, self.window.stride) == ((3, 3), (1, 1)) and len(shape) == 4
         work = math.prod(shape) * self.param.num_output * 9
-        return fits and self.param.group == 1 and work >= WINOGRAD_FROM
+        return fits and self.group == 1 and work >= WINOGRAD_FROM
 
     def apply(self, x: np.ndarray, relu: bool = False, pool: bool = False) -> np.ndarray:
         """`relu` and `pool` stand for the layers that follow; `pool` needs the fast path."""
@@ -112,7 +116,7 @@ class Convolution(_Sliding):
         bias = self.weights[1] if self.param.bias_term else np.zeros(len(filters), np.float32)
         if not self.uses_winograd(x.shape):
             if "plain" not in self.prepared:
-                self.prepared["plain"] = as_matrices(filters, self.param.group)
+                self.prepared["plain"] = as_matrices(filters, self.group)
             return convolve(x, self.prepared["plain"], bias, self.window, relu)
         from caffe_port import winograd
 
@@ -122,7 +126,7 @@ class Convolution(_Sliding):
         return winograd.convolve(x, self.prepared["winograd"], bias, *grid, relu, pool)
 
     def node(self, g: Graph, x: Value) -> Value:
-        return g.Conv(x, *self.weights, group=self.param.group, **self.window.attributes)
+        return g.Conv(x, *self.weights, group=self.group, **self.window.attributes)
 
 
 @register_layer()
@@ -147,11 +151,11 @@ class Deconvolution(Convolution):
         return False
 
     def apply(self, x: np.ndarray, relu: bool = False, pool: bool = False) -> np.ndarray:
-        top = transposed_convolve(x, self.weights[0], self.window, self.param.group)
+        top = transposed_convolve(x, self.weights[0], self.window, self.group)
         return top + per_channel(self.weights[1], x.ndim) if self.param.bias_term else top
 
     def node(self, g: Graph, x: Value) -> Value:
-        return g.ConvTranspose(x, *self.weights, group=self.param.group, **self.window.attributes)
+        return g.ConvTranspose(x, *self.weights, group=self.group, **self.window.attributes)
 
 
 @register_layer()

@@ -126,6 +126,9 @@ class SmoothL1Loss(_Loss):
     block = "smooth_l1_loss_param"
     n_bottoms = (2, 4)
 
+    def setup(self) -> None:
+        require(self.param.sigma, "sigma must not be 0")
+
     def forward(self, x: np.ndarray, *rest: np.ndarray) -> Any:
         targets, inside, outside, *_ = (*(each.reshape(x.shape) for each in rest), 1, 1)
         error, sharpness = np.abs((x - targets) * inside), self.param.sigma**2

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -17,7 +18,7 @@ from caffe_port.layers.base import (
     register_layer,
     require,
 )
-from caffe_port.layers.window import Window
+from caffe_port.layers.window import MAX_WINDOW, Window
 
 if TYPE_CHECKING:
     from caffe_port.onnx_graph import Graph, Value
@@ -121,7 +122,7 @@ class LRN(Layer):
 
     def setup(self) -> None:
         size = self.param.local_size
-        require(size % 2, "local_size must be odd")
+        require(size % 2 and size < MAX_WINDOW, f"local_size must be odd, and below {MAX_WINDOW:,}")
         self.across = self.param.norm_region == self.param.ACROSS_CHANNELS
         rank = 1 if self.across else 2
         ones, half = (1,) * rank, (size // 2,) * rank
@@ -133,10 +134,14 @@ class LRN(Layer):
         return [image_shape(shapes[0])]
 
     def forward(self, x: np.ndarray) -> np.ndarray:
-        patches = self.neighbours.patches(x * x, first_axis=1 if self.across else 2)
-        taps = list(np.ndindex(self.neighbours.kernel))
-        mean = sum(patches[..., *tap] for tap in taps) / len(taps)
+        sums = self.neighbours.reduce(np.add, x * x, first_axis=1 if self.across else 2)
+        mean = sums / math.prod(self.neighbours.kernel)
         return x * (self.k + self.param.alpha * mean) ** -self.param.beta
+
+    @property
+    def onnx_obstacle(self) -> str | None:
+        fits = not self.across or min(self.param.alpha, self.param.beta) > 0
+        return None if fits else "ONNX Runtime needs alpha and beta above 0"
 
     def onnx(self, g: Graph, x: Value) -> Value:
         alpha, beta = self.param.alpha, self.param.beta

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from caffe_port import buffers
 from caffe_port.layers.base import FLT_MAX, Layer, Shape, image_shape, register_layer, require
 from caffe_port.layers.window import Window, per_axis
 
@@ -49,7 +48,7 @@ class Pooling(Layer):
         require(min(kernel + stride) > 0, "kernel and stride must be positive")
         require(pad[0] < kernel[0] and pad[1] < kernel[1], "pad must be smaller than the kernel")
         ends = tuple(end_padding(*axis, any(pad)) for axis in zip(kernel, stride, pad, strict=True))
-        ends = ends if param.round_mode == param.CEIL else pad
+        ends = ends if param.round_mode == param.CEIL and param.ceil_mode else pad
         self.window, self.local = Window(kernel, stride, (1, 1), pad, ends), True
 
     def window_for(self, shape: Shape) -> Window:
@@ -63,26 +62,15 @@ class Pooling(Layer):
         if self.window is None and len(self.tops) == 1:
             return (np.max if self.is_max else np.mean)(x, axis=(2, 3), keepdims=True)
         window = self.window_for(x.shape)
-        patches = window.patches(x, first_axis=2, fill=-FLT_MAX if self.is_max else 0)
-        taps = [patches[..., i, j] for i, j in np.ndindex(window.kernel)]
         if not self.is_max:
+            sums = window.reduce(np.add, x, first_axis=2)
             heights, widths = (
-                self.covered(
-                    np.arange(patches.shape[2 + axis]), x.shape[2 + axis], axis, np.minimum
-                )
+                self.covered(np.arange(sums.shape[2 + axis]), x.shape[2 + axis], axis, np.minimum)
                 for axis in (0, 1)
             )
-            return _accumulate(np.add, taps) / np.outer(heights, widths).astype(np.float32)
-        top = _accumulate(np.fmax, [*taps, -FLT_MAX])  # NaN never wins either.
-        if len(self.tops) == 1:
-            return top
-        places = np.arange(math.prod(x.shape[2:]), dtype=np.float32).reshape(x.shape[2:])
-        places = window.patches(places, first_axis=0, fill=-1).reshape(*top.shape[2:], -1)
-        rows, columns = np.ogrid[: top.shape[2], : top.shape[3]]
-        return [
-            top,
-            places[rows, columns, np.argmax(np.equal(taps, top), axis=0)],
-        ]  # The first maximum wins.
+            return sums / np.outer(heights, widths).astype(np.float32)
+        top = window.reduce(np.fmax, x, first_axis=2, fill=-FLT_MAX)  # NaN never wins either.
+        return top if len(self.tops) == 1 else [top, _mask(window, x, top)]
 
     def covered(self, positions: Any, length: Any, axis: int, minimum: Any) -> Any:
         """How much of the window lies inside the padded image, at each of its positions."""
@@ -124,12 +112,13 @@ class Pooling(Layer):
         return means / (g.Unsqueeze(heights, [1]) * widths / float(math.prod(window.kernel)))
 
 
-def _accumulate(combine: np.ufunc, taps: list[Any]) -> np.ndarray:
-    total = taps[0]
-    out = buffers.like(total, total.shape)
-    for tap in taps[1:]:
-        total = combine(total, tap, out=out)
-    return total
+def _mask(window: Window, x: np.ndarray, top: np.ndarray) -> np.ndarray:
+    """Where in its plane each maximum is. Of equal values, the first in row order wins."""
+    places = np.arange(math.prod(x.shape[2:]), dtype=np.float32).reshape(x.shape[2:])
+    places = window.patches(places, first_axis=0, fill=-1).reshape(*top.shape[2:], -1)
+    is_maximum = window.patches(x, first_axis=2, fill=-FLT_MAX) == top[..., None, None]
+    rows, columns = np.ogrid[: top.shape[2], : top.shape[3]]
+    return places[rows, columns, is_maximum.reshape(*top.shape, -1).argmax(axis=-1)]
 
 
 def _may_be_empty(window: Window) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 from caffe_port.layers.anchoring import cell_numbers, survivors
 from caffe_port.layers.base import (
     FLT_MAX,
+    MANY,
     TRAIN,
     Layer,
     Shape,
@@ -101,6 +102,7 @@ class ROIPooling(Layer):
     def setup(self) -> None:
         self.grid = self.param.pooled_h, self.param.pooled_w
         require(min(self.grid) > 0, "pooled_h and pooled_w must be positive")
+        require(self.param.spatial_scale > 0, "spatial_scale must be positive")
 
     def top_shapes(self, *shapes: Shape) -> list[Shape]:
         features, rois = shapes
@@ -153,8 +155,14 @@ class ProposalLayer(Layer):
         self.stride, before_nms, after_nms, self.overlap, self.min_size = (
             float(v[0]) for v in settings.values()
         )
-        self.before, self.after = (int(n) if n > 0 else 2**31 for n in (before_nms, after_nms))
-        require(min(self.scales + self.ratios, default=0) > 0, "scales and ratios must be positive")
+        self.before, self.after = (
+            int(n) if 0 < n < MANY else MANY for n in (before_nms, after_nms)
+        )
+        require(
+            self.stride > 0 and 0 <= self.overlap <= 1, "feat_stride or nms_thresh is out of range"
+        )
+        require(self.scales, "param_str needs numbers for scales")
+        require(min(self.scales + self.ratios) > 0, "scales and ratios must be positive")
 
     def top_shapes(self, *shapes: Shape) -> list[Shape]:
         (batch, depth, *size), offsets, info = image_shape(shapes[0]), shapes[1], shapes[2]

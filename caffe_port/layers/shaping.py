@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import math
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
@@ -13,6 +14,8 @@ from caffe_port.layers.base import MANY, Layer, Shape, axis_of, indices, registe
 
 if TYPE_CHECKING:
     from caffe_port.onnx_graph import Graph, Value
+
+_ROUNDING = 8  # A Crop that cuts off no more than this only evens out the sizes of two maps.
 
 
 def _with_axis(shape: Shape, axis: int, length: int) -> Shape:
@@ -187,6 +190,23 @@ class Crop(Layer):
     def onnx(self, g: Graph, x: Value, like: Value) -> Value:
         ends = g.size(like, self.axis, x.ndim) + self.offsets
         return g.Slice(x, self.offsets, ends, list(range(self.axis, x.ndim)))
+
+
+def warn_of_missing_offsets(layers: list[Layer], shapes: dict[str, Shape], source: str) -> None:
+    """The forks of HED and the first FCNs have a Crop without settings, which finds its offset."""
+    names = [
+        layer.name
+        for layer in layers
+        if type(layer) is Crop and not layer.spec.HasField(layer.block)
+        if shapes[layer.bottoms[0]][-1] - shapes[layer.tops[0]][-1] > _ROUNDING
+    ]
+    if names:
+        logging.getLogger("msped").warning(
+            f"{source}: the Crop layers ({', '.join(dict.fromkeys(names))}) have no crop_param, "
+            "so they keep the top left corner, as in BVLC Caffe. That shifts the result of a net "
+            "such as HED. Give each its crop_param { offset: N }, or in place of "
+            "cv2.dnn_registerLayer pass layers={'Crop': CLASS} to readNetFromCaffe."
+        )
 
 
 @register_layer()

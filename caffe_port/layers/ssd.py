@@ -82,6 +82,7 @@ class DetectionOutput(Layer):
     """Rows of image, class, score and corners, by image, class and falling score: 1 x 1 x M x 7.
 
     If nothing is found at all, each image gets a placeholder row of its number and six times -1.
+    `clip` is OpenCV's addition, which cuts the boxes to the image before NMS.
     """
 
     block = "detection_output_param"
@@ -133,6 +134,8 @@ class DetectionOutput(Layer):
         lows, highs = self.decode(
             offsets, priors[0].reshape(2, -1, 4), lambda x: np.split(x, 2, -1), np.exp
         )
+        if self.param.clip:
+            lows, highs = lows.clip(0, 1), highs.clip(0, 1)
         found = []
         for image, table in enumerate(scores.reshape(batch, -1, self.classes)):
             rows = [np.empty((0, 7))]
@@ -157,6 +160,8 @@ class DetectionOutput(Layer):
         low, high = self.decode(
             offsets, both, lambda x: g.Split(x, axis=-1, num_outputs=2, outputs=2), g.Exp
         )
+        if self.param.clip:
+            low, high = g.Clip(low, 0.0, 1.0), g.Clip(high, 0.0, 1.0)
         # An inverted box overlaps nothing in SSD, whereas ONNX would turn it the right way round.
         boxes, upright = (
             g.reshape(g.Concat(low, corner, axis=-1), batch * self.sets, -1, 4)

@@ -49,7 +49,7 @@ def convolution(
     is_plain = max(dilation) == 1 and max(pad) <= 2 and bias is not None
     if x.is_cpu and is_plain and layer.uses_winograd(tuple(x.shape)):
         return [_Winograd.apply(x, filters, bias, pad, relu) for x in bottoms]
-    grid = stride, pad, dilation, layer.param.group
+    grid = stride, pad, dilation, layer.group
     tops = [functional.conv2d(x, filters, bias, *grid) for x in bottoms]
     return [top.relu_() for top in tops] if relu else tops
 

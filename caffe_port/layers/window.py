@@ -10,6 +10,8 @@ from caffe_port import buffers
 from caffe_port.layers.base import Shape, require
 from caffe_port.proto.schema import Message
 
+MAX_WINDOW = 2**14  # For a kernel, a stride, a dilation and a padding, along one axis.
+
 
 class Window(NamedTuple):
     """One of each for every spatial axis. `pad` comes before the image and `pad_end` after."""
@@ -57,6 +59,18 @@ class Window(NamedTuple):
         views = sliding_window_view(images, self.extent, axes)
         return views[tuple(slice(None, None, step) for step in steps)]
 
+    def reduce(
+        self, combine: np.ufunc, images: np.ndarray, first_axis: int, fill: float = 0
+    ) -> np.ndarray:
+        """The sum or maximum in each window, starting from `fill`. It goes one axis at a time."""
+        for axis, settings in enumerate(zip(*self, strict=True), first_axis):
+            line = Window(*((value,) for value in settings))
+            taps = np.moveaxis(line.patches(images, axis, fill), -1, 0)
+            images = combine(taps[0], fill, out=buffers.like(taps[0], taps[0].shape))
+            for tap in taps[1:]:
+                combine(images, tap, out=images)
+        return images
+
 
 def per_axis(param: Message, name: str, rank: int, default: int = 0) -> Shape:
     """A setting that is given once, once for each axis, or as ``_h`` and ``_w``.
@@ -68,6 +82,7 @@ def per_axis(param: Message, name: str, rank: int, default: int = 0) -> Shape:
     given = list(value) if isinstance(value, Sequence) else [value] * param.HasField(name)
     if any(field in param.DESCRIPTOR.fields_by_name and param.HasField(field) for field in pair):
         require(rank == 2 and not given, f"{pair[0]} needs two spatial axes, and no {name}")
-        return tuple(getattr(param, field) for field in pair)
+        given = [getattr(param, field) for field in pair]
+    require(max(given, default=0) <= MAX_WINDOW, f"{name} is over the limit of {MAX_WINDOW:,}")
     require(len(given) in (0, 1, rank), f"{name} needs one value, or one for each of {rank} axes")
     return tuple(given if len(given) == rank else (given or [default]) * rank)

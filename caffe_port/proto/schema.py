@@ -24,17 +24,14 @@ def messages() -> SimpleNamespace:
     """Caffe's message classes by name, with the parameter blocks that users have added."""
     table = tomllib.loads(Path(__file__).with_name("schema.toml").read_text(encoding="utf-8"))
     for number, (block, fields) in enumerate(_extra_blocks.items(), _FIRST_FREE_NUMBER):
-        table["LayerParameter"][block] = f"{number} Custom_{block}"
-        numbered = enumerate(fields.items(), 1)
-        table[f"Custom_{block}"] = {name: f"{index} {kind}" for index, (name, kind) in numbered}
+        message = table["LayerParameter"].setdefault(block, f"{number} Custom_{block}").split()[-1]
+        numbered = enumerate(fields.items(), _FIRST_FREE_NUMBER)
+        table.setdefault(message, {}).update({name: f"{n} {kind}" for n, (name, kind) in numbered})
     return build(table)
 
 
 def add_block(block: str, fields: dict[str, str]) -> None:
-    """Let layers have a parameter block with these fields, each ``[repeated] TYPE [= DEFAULT]``."""
-    known = messages().LayerParameter.DESCRIPTOR.fields_by_name
-    if block in known and block not in _extra_blocks:
-        raise InputError(f"{block} is one of Caffe's own blocks. Use it without `fields`.")
+    """Add fields, each ``[repeated] TYPE [= DEFAULT]``, to a parameter block, old or new."""
     _extra_blocks[block] = fields
     messages.cache_clear()
     try:

@@ -80,38 +80,3 @@ def files_of(case):
 def arrays_of(path, kind):
     with np.load(path) as z:
         return {key.removeprefix(f"{kind}:"): z[key] for key in z if key.startswith(f"{kind}:")}
-
-
-def random_net(seed):
-    """A chain of image layers with awkward settings, and a branch that joins it again."""
-    random = np.random.default_rng(seed)
-
-    def pick(*choices):
-        return choices[random.integers(len(choices))]
-
-    def window():
-        kernels = random.integers(1, 5, 2)
-        pads = random.integers(kernels) * pick(0, 1)
-        strides = random.integers(1, 4, 2)
-        values = {"kernel": kernels, "pad": pads, "stride": strides}
-        return " ".join(f"{name}_h: {h} {name}_w: {w}" for name, (h, w) in values.items())
-
-    text, tip = source("data", pick(1, 2), 4, *random.integers(40, 60, 2)), "data"
-    for index in range(random.integers(1, 4)):
-        name = f"b{index}"
-        text += pick(
-            conv(name, tip, 4, f"{window()} group: {pick(1, 2, 4)} dilation: {pick(1, 1, 2)}"),
-            conv(name, tip, 4, f"{window()} group: {pick(1, 2, 4)}", "Deconvolution"),
-            pool(name, tip, f"pool: MAX {window()}"),
-            pool(name, tip, f"pool: AVE {window()}"),
-            layer(
-                "LRN",
-                name,
-                tip,
-                settings=f"lrn_param {{ norm_region: {pick(0, 1)} local_size: 3 }}",
-            ),
-            layer("Sigmoid", f"{name}s", tip) + layer("Eltwise", name, f"{tip} {name}s"),
-        )
-        text += layer(pick("ReLU", "TanH", "ELU", "PReLU", "Dropout"), f"{name}a", name, name)
-        tip = name
-    return text

@@ -19,6 +19,7 @@ from caffe_port.layers import convolution
 from caffe_port.layers.pooling import end_padding
 from caffe_port.model import Model
 from caffe_port.trace import trace
+from tests.caffe.graphs import random_net
 from tests.caffe.nets import (
     CLASSIFIER,
     assert_close,
@@ -26,7 +27,6 @@ from tests.caffe.nets import (
     layer,
     noise,
     pool,
-    random_net,
     save,
     source,
 )

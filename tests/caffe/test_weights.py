@@ -71,7 +71,7 @@ def test_numbers_that_are_not_packed(write):
 
 def test_pickles_and_later_versions_are_refused():
     np.savez("pickle.npz", **{"a/0": np.array([print], object)})
-    with pytest.raises(InputError, match="holds no Caffe weights"):
+    with pytest.raises(InputError, match="cannot be read"):
         read_weights("pickle.npz")
     np.savez("later.npz", msped_format=2)
     with pytest.raises(InputError, match="format version 2"):
