@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Pair = tuple[np.ndarray, np.ndarray | None]
-MOST_CHANNELS = 64
+MAX_CHANNELS = 64
 _COLUMNS = 4
 
 
@@ -107,8 +107,8 @@ def activations(detector: Detector, images: Pair, blob: str) -> np.ndarray:
 
 def strongest(values: np.ndarray, count: int) -> list[int]:
     """The `count` channels of C x H x W `values` that vary most over the image."""
-    if not 1 <= count <= MOST_CHANNELS:
-        raise InputError(f"A picture shows from 1 to {MOST_CHANNELS} channels, not {count}.")
+    if not 1 <= count <= MAX_CHANNELS:
+        raise InputError(f"A picture shows from 1 to {MAX_CHANNELS} channels, not {count}.")
     return np.argsort(-values.std(axis=(1, 2)), kind="stable")[:count].tolist()
 
 
@@ -116,8 +116,8 @@ def activation_figure(
     values: np.ndarray, channels: list[int], images: Pair, title: str
 ) -> "Figure":
     """The images, the mean and the maximum of all `values`, and `channels` on their own scales."""
-    if len(channels) > MOST_CHANNELS or not all(0 <= each < len(values) for each in channels):
-        raise InputError(f"Choose up to {MOST_CHANNELS} channels, from 0 to {len(values) - 1}.")
+    if len(channels) > MAX_CHANNELS or not all(0 <= each < len(values) for each in channels):
+        raise InputError(f"Choose up to {MAX_CHANNELS} channels, from 0 to {len(values) - 1}.")
     height, width = images[0].shape[:2]
     panel = 3.2, 3.2 * min(height / width, 2) + 0.3
     figure, axes = _grid(1 + -(-len(channels) // _COLUMNS), _COLUMNS, panel)

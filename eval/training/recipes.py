@@ -18,10 +18,7 @@ MAX_RECIPES = 32  # In one chain.
 # and a `check` that refuses at once what would fail after the trainings before it.
 KINDS = {kind: f"msped_eval.training.{kind}" for kind in ("channels", "rpn", "bdf")}
 # Changes that stay with the recipe that they were given for, and so retrain none of its needs.
-_NOT_PASSED_ON = {
-    "rpn": ("needs", "for_needs", "nms_overlap"),
-    "bdf": ("needs", "for_needs", "nms_overlap", "min_height"),
-}
+_NOT_PASSED_ON = {"rpn": ("nms_overlap",), "bdf": ("nms_overlap", "min_height")}
 
 
 @dataclass(frozen=True)
@@ -123,7 +120,8 @@ def _load(
         return recipe
     if common.kind not in _NOT_PASSED_ON:
         raise InputError(f"Recipe {source}: only nets and their forests can have `needs`.")
-    passed = {key: changes[key] for key in changes if key not in _NOT_PASSED_ON[common.kind]}
+    kept = ("needs", "for_needs", "seed", *_NOT_PASSED_ON[common.kind])
+    passed = {key: changes[key] for key in changes if key not in kept}
     return _with_needs(recipe, file.path.parent, passed, [*offered, *file.variants], numbers)
 
 
