@@ -63,7 +63,7 @@ def _as_labelled(detections: Detections, labels: Annotations) -> Detections:
         parts = {name: _RENAMED.search(name) for name in names}
         found = {name: each.expand(r"set\1/V\2/I\3") for name, each in parts.items() if each}
     else:
-        from msped_eval.datasets.layout import match_names
+        from msped_eval.datasets.naming import match_names
 
         found = match_names(names, list(labels.frames))
     return replace(detections, frames=tuple(found.get(name, name) for name in names))

@@ -46,10 +46,12 @@ class FalseAlarms:
         for kind in kinds:
             check_choice("kind of false alarm", kind, KINDS)
         before, chosen = self.result.matches, np.isin(self.kinds, list(kinds))
-        moved, boxes = chosen & (self.kinds == BADLY_PLACED), before.dt.copy()
-        boxes[moved, :4] = before.gt[self._nearest[0][moved]]
-        truth = before.gt_image, before.gt, before.gt_match == IGNORED
-        after = match(before.n_images, *truth, before.dt_image, boxes, self.result.protocol.iou)
+        after, moved = before, chosen & (self.kinds == BADLY_PLACED)
+        if moved.any():
+            boxes = before.dt.copy()
+            boxes[moved, :4] = before.gt[self._nearest[0][moved]]
+            truth = before.gt_image, before.gt, before.gt_match == IGNORED
+            after = match(before.n_images, *truth, before.dt_image, boxes, self.result.protocol.iou)
         stays_false = (before.dt_match == UNMATCHED) & ~chosen
         outcome = np.where((after.dt_match == MATCHED) | stays_false, after.dt_match, IGNORED)
         return replace(self.result, matches=replace(after, dt_match=outcome))

@@ -17,7 +17,9 @@ def about_detections(boxes: np.ndarray, matches: Matches) -> Iterator[str]:
     hits = int(np.sum(matches.gt_match == MATCHED))
     persons = np.count_nonzero(matches.gt_match != IGNORED)
     alarms = np.count_nonzero(matches.dt_match == UNMATCHED)
-    if len(boxes) and hits < persons / 2:
+    if not len(boxes):
+        yield "It holds no detections."
+    elif hits < persons / 2:
         if np.abs(boxes[:, :4]).max() <= 2:
             yield "The boxes look like fractions of the image. They must be in pixels."
         elif (boxes[:, 2:4] > boxes[:, :2]).all():

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from msped_core.errors import InputError
 from msped_eval.protocols import Protocol
 from piotr_port.curves import Curve, log_average
-from piotr_port.matching import IGNORED, MATCHED, UNMATCHED, Matches, match
+from piotr_port.matching import IGNORED, MATCHED, UNMATCHED, Matches, hits_by_iou
 
 IOU_STEPS = np.arange(10, 21) / 20
 
@@ -90,13 +90,8 @@ class Result:
 
     def recall_by_iou(self, ious: ArrayLike = IOU_STEPS, top: int | None = None) -> np.ndarray:
         """The recall when a match needs each of `ious`, with the `top` detections of each frame."""
-        m = self.matches
-        used = self._ranks < (len(m.dt) if top is None else top)
-        boxes = m.gt_image, m.gt, m.gt_match == IGNORED, m.dt_image[used], m.dt[used]
-        hits = [
-            np.sum(match(m.n_images, *boxes, iou).gt_match == MATCHED) for iou in np.ravel(ious)
-        ]
-        return np.divide(hits, self.n_gt or np.nan)
+        used = self._ranks < (math.inf if top is None else top)
+        return hits_by_iou(self.matches, used, np.ravel(ious)) / (self.n_gt or np.nan)
 
     def recall_by_proposals(self, counts: ArrayLike) -> np.ndarray:
         """The recall with only the best n detections of each frame, for each n in `counts`."""

@@ -74,6 +74,21 @@ def match(
     return Matches(n_images, gt_image, gt, gt_match, dt_image, dt, dt_match, n_duplicates)
 
 
+def hits_by_iou(matches: Matches, used: np.ndarray, ious: np.ndarray) -> np.ndarray:
+    """How many persons `match` would find at each of `ious`, with only the detections `used`."""
+    is_person = matches.gt_match != IGNORED
+    truth = matches.gt_image[is_person], matches.gt[is_person]
+    is_taken = np.zeros((len(ious), is_person.sum()), bool)
+    pairs = overlapping(
+        matches.dt_image[used], matches.dt[used], *truth, UNION, ious.min(initial=1)
+    )
+    for detections, near, share in pairs:
+        for iou, taken in zip(ious, is_taken, strict=True):
+            free = (share >= iou) & ~taken[near]
+            taken[list(_take_in_turn(detections[free], near[free], share[free]))] = True
+    return is_taken.sum(axis=1)
+
+
 def _check_pairs(n_images: int, gt_image: np.ndarray, dt_image: np.ndarray) -> None:
     labelled, found = (np.bincount(image, minlength=n_images) for image in (gt_image, dt_image))
     for image in np.flatnonzero(labelled * found > MAX_PAIRS)[:1]:

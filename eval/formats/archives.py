@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from msped_core.errors import InputError
+from msped_core.files import StrPath
 
 MAX_BYTES = 2**31
 MAX_FILES = 1_000_000
@@ -41,7 +42,7 @@ class Member(NamedTuple):
     read: Callable[[], bytes]
 
 
-def read_file(path: str | Path) -> bytes:
+def read_file(path: StrPath) -> bytes:
     """All of a file or a pipe, as it is."""
     with open(path, "rb") as file:
         check_size(path, size := os.fstat(file.fileno()).st_size)
@@ -57,13 +58,13 @@ def unpack(path: Path) -> list[Member] | bytes:
     return _tar_members(content, path) if content[257:262] == b"ustar" else content[:]
 
 
-def tar_members(path: Path, name: Path | str) -> list[Member]:
+def tar_members(path: Path, name: StrPath) -> list[Member]:
     """The files of the compressed tar archive at `path`, which messages call `name`."""
     with open(path, "rb") as file:
         return _tar_members(_decompressed(file, name), name)
 
 
-def check_size(source: str | Path, size: int, count: int = 1) -> None:
+def check_size(source: StrPath, size: int, count: int = 1) -> None:
     """Refuse a source of too many bytes or files."""
     if size > MAX_BYTES or count > MAX_FILES:
         raise InputError(
@@ -73,7 +74,7 @@ def check_size(source: str | Path, size: int, count: int = 1) -> None:
 
 
 @contextmanager
-def reporting_damage(source: Path | str) -> Iterator[None]:
+def reporting_damage(source: StrPath) -> Iterator[None]:
     """Turn the errors of a broken archive into one message."""
     try:
         yield
@@ -85,7 +86,7 @@ def reporting_damage(source: Path | str) -> Iterator[None]:
         ) from None
 
 
-def _check_ratio(source: str | Path, size: int, packed_size: int) -> None:
+def _check_ratio(source: StrPath, size: int, packed_size: int) -> None:
     if size > max(ANY_RATIO_BYTES, MAX_RATIO * packed_size):
         raise InputError(
             f"{source} unpacks to more than {MAX_RATIO} times its size, which is over the limit. "
@@ -93,7 +94,7 @@ def _check_ratio(source: str | Path, size: int, packed_size: int) -> None:
         )
 
 
-def _chunks(file: IO[bytes], source: str | Path) -> Iterator[bytes]:
+def _chunks(file: IO[bytes], source: StrPath) -> Iterator[bytes]:
     size = 0
     with reporting_damage(source):
         while chunk := file.read(_CHUNK):
@@ -105,7 +106,7 @@ def _packing(start: bytes) -> Callable[[IO[bytes]], Any] | None:
     return next((opener for mark, opener in _PACKINGS.items() if re.match(mark, start)), None)
 
 
-def _decompressed(packed: IO[bytes], source: str | Path) -> bytes | mmap.mmap:
+def _decompressed(packed: IO[bytes], source: StrPath) -> bytes | mmap.mmap:
     """A compressed file can only be read from start to end, so it goes into a temporary one."""
     opener = _packing(packed.read(8))
     packed.seek(0)
@@ -138,7 +139,10 @@ def _zip_members(data: bytes, source: Path) -> list[Member]:
     ]
 
 
-def _tar_members(content: bytes | mmap.mmap, source: Path | str) -> list[Member]:
+def _tar_members(content: bytes | mmap.mmap, source: StrPath) -> list[Member]:
+    def read(start: int, size: int) -> bytes:
+        return content[start : start + size]
+
     file: Any = io.BytesIO(content) if isinstance(content, bytes) else content
     found = []
     with reporting_damage(source), tarfile.open(fileobj=file, mode="r:") as archive:
@@ -147,11 +151,9 @@ def _tar_members(content: bytes | mmap.mmap, source: Path | str) -> list[Member]
             if entry.size < 0 or entry.issparse():
                 raise tarfile.ReadError(f"{entry.name} is not stored in one piece")
             if entry.isfile():
-                stored = slice(entry.offset_data, entry.offset_data + entry.size)
-                read = partial(content.__getitem__, stored)
-                found.append(Member(entry.name, f"{source}/{entry.name}", read))
-        end = archive.offset
+                stored = partial(read, entry.offset_data, entry.size)
+                found.append(Member(entry.name, f"{source}/{entry.name}", stored))
         # At a damaged header, tarfile stops without a word. A whole archive ends in zeros.
-        if content[end : end + tarfile.BLOCKSIZE] != bytes(tarfile.BLOCKSIZE):
-            raise tarfile.ReadError(f"it breaks off at byte {end}")
+        if read(archive.offset, tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
+            raise tarfile.ReadError(f"it breaks off at byte {archive.offset}")
     return sorted(found, key=lambda member: member.path)

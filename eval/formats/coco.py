@@ -17,7 +17,7 @@ Id = int | float | str
 Box = tuple[float, float, float, float]
 PERSON = 1
 _PERSON_NAMES = ("person", "pedestrian")
-_SYNONYMS = {"pedestrian": "person", "__ignore__": "ignore", "ignore region": "ignore"}
+_IGNORE_NAMES = ("__ignore__", "ignore region")
 _LABELS = "an object with images and annotations"
 
 
@@ -79,7 +79,7 @@ def read_annotations(data: bytes, name: str) -> Annotations:
     """
     content = read_as(_Labels, data, name, _LABELS)
     frames = content.frames(name)
-    categories = {plain_id(each.id): str(each.name) for each in content.categories}
+    categories = {plain_id(each.id): _label(each.name) for each in content.categories}
     objects: dict[str, list[Labelled]] = {frame: [] for frame in frames.values()}
     for entry in content.annotations:
         if (frame := frames.get(plain_id(entry.image_id))) is None:
@@ -87,7 +87,7 @@ def read_annotations(data: bytes, name: str) -> Annotations:
         label = categories.get(plain_id(entry.category_id)) if categories else "person"
         if label is None:
             raise InputError(f"{name}: category_id {entry.category_id} is not in its categories.")
-        objects[frame].append(_labelled(entry, _SYNONYMS.get(label, label)))
+        objects[frame].append(_labelled(entry, label))
     labels = replace(
         Annotations.from_objects(objects, name),
         image_ids=tuple(frames),
@@ -138,7 +138,13 @@ def plain_id(id: Id | None) -> int | str:
 
 def is_person(category: Id) -> bool:
     """Whether a category's name means a person."""
-    return str(category).lower() in _PERSON_NAMES
+    return str(category).strip().lower() in _PERSON_NAMES
+
+
+def _label(category: Id) -> str:
+    if is_person(category):
+        return "person"
+    return "ignore" if category in _IGNORE_NAMES else str(category).strip()
 
 
 def _labelled(entry: _Object, label: str) -> Labelled:

@@ -1,5 +1,6 @@
 """Detections as JSON in the manner of COCO, as the training frameworks write them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain, compress
 from operator import attrgetter
@@ -48,28 +49,25 @@ def read_detections(
         content = _Results(annotations=read_as(list[_Entry], data, name, _EXPECTED))
     else:
         content = read_as(_Results, data, name, _EXPECTED)
-    first_id = int(str(ids)) if str(ids).isdecimal() else None
-    index, index_name = (content, name) if ids is None or first_id is not None else _index(str(ids))
+    first_id = plain_id(str(ids))
+    is_file = ids is not None and isinstance(first_id, str)
+    index, index_name = (_read_index(str(ids)), str(ids)) if is_file else (content, name)
     if index.person_id is not None:
         person_id = index.person_id
 
     entries, notes = _persons(content.annotations, name, category, person_id)
-    sides = np.fromiter(chain.from_iterable(map(attrgetter("bbox"), entries)), float)
-    scores = np.fromiter(map(attrgetter("score"), entries), float)
-    boxes = as_boxes(np.column_stack([sides.reshape(-1, 4), scores]), (5,), f"{name}: the boxes")
     files = [each.im_name or each.file_name or each.image_name for each in entries]
-    if entries and all(files):
-        return replace(_by_file(*_numbered(files), boxes, name), notes=notes)
-    keys, image = _numbered([each.image_id for each in entries])
+    keys, image = _numbered(files if all(files) else [each.image_id for each in entries])
     if None in keys:
         raise InputError(f"{name}: a detection has no image_id. It must be {_EXPECTED}.")
-    if frames := index.frames(index_name):
-        found = _by_index(keys, image, boxes, name, frames, index_name)
-    elif any(isinstance(key, str) and not key.isdecimal() for key in keys):
-        found = _by_file(keys, image, boxes, name)
-    else:
-        found = _by_number(keys, image, boxes, name, first_id)
-    return replace(found, notes=notes)
+    found = Detections(image, _boxes(entries, name), name, notes=notes)  # `image` counts `keys`.
+
+    if not (entries and all(files)):
+        if index.images:
+            return _by_index(found, keys, index.frames(index_name), index_name)
+        if not any(isinstance(key, str) and not key.isdecimal() for key in keys):
+            return _by_number(found, keys, first_id if isinstance(first_id, int) else None)
+    return replace(found, keyed_by="row", frames=tuple(frame_name(str(key)) for key in keys))
 
 
 def format_detections(detections: Detections) -> bytes:
@@ -85,17 +83,23 @@ def format_detections(detections: Detections) -> bytes:
     return b"[%b]\n" % b",\n".join(parts)
 
 
-def _index(path: str) -> tuple[Index, str]:
+def _read_index(path: str) -> Index:
     index = read_as(Index, read_file(path), path, "an object with images")
     if not index.images:
         raise InputError(f"{path} lists no images. --ids takes the COCO file of the test set.")
-    return index, path
+    return index
 
 
-def _numbered(values: list) -> tuple[list, np.ndarray]:
+def _numbered(values: Sequence[Id | None]) -> tuple[list[Id | None], np.ndarray]:
     """The distinct `values`, and the place of each value among those."""
     places = {value: place for place, value in enumerate(dict.fromkeys(values))}
     return list(places), np.fromiter(map(places.__getitem__, values), np.int64, len(values))
+
+
+def _boxes(entries: list[_Entry], name: str) -> np.ndarray:
+    sides = np.fromiter(chain.from_iterable(map(attrgetter("bbox"), entries)), float)
+    scores = np.fromiter(map(attrgetter("score"), entries), float)
+    return as_boxes(np.column_stack([sides.reshape(-1, 4), scores]), (5,), f"{name}: the boxes")
 
 
 def _persons(
@@ -130,35 +134,23 @@ def _usual_category(kinds: list[int | str], person_id: int | str | None) -> int 
     return None if 0 in kinds and usual != 0 else usual
 
 
-def _by_file(files: list, image: np.ndarray, boxes: np.ndarray, name: str) -> Detections:
-    frames = tuple(frame_name(str(file)) for file in files)
-    return Detections(image, boxes, name, "row", frames)
-
-
 def _by_index(
-    ids: list[Id],
-    image: np.ndarray,
-    boxes: np.ndarray,
-    name: str,
-    frames: dict[int | str, str],
-    index_name: str,
+    found: Detections, ids: list[Id | None], frames: dict[int | str, str], index_name: str
 ) -> Detections:
     places = {id: place for place, id in enumerate(frames)}
     if unknown := [id for id in ids if plain_id(id) not in places]:
-        raise InputError(f"{name}: image_id {unknown[0]} is not among the images of {index_name}.")
-    known = np.array([places[plain_id(id)] for id in ids], np.int64)
-    return Detections(known[image], boxes, name, "name", tuple(frames.values()))
+        raise InputError(f"{found.name}: image_id {unknown[0]} is no image of {index_name}.")
+    image = np.array([places[plain_id(id)] for id in ids], np.int64)[found.image]
+    return replace(found, image=image, keyed_by="name", frames=tuple(frames.values()))
 
 
-def _by_number(
-    ids: list[Id], image: np.ndarray, boxes: np.ndarray, name: str, first_id: int | None
-) -> Detections:
+def _by_number(found: Detections, ids: list[Id | None], first_id: int | None) -> Detections:
     numbers = list(map(plain_id, ids))
     if wrong := [each for each in numbers if isinstance(each, str) or abs(each) > 2**62]:
-        raise InputError(f"{name}: image_id {wrong[0]} is no whole number, or is too large.")
-    image = np.array(numbers, np.int64)[image]
+        raise InputError(f"{found.name}: image_id {wrong[0]} is no whole number, or is too large.")
+    image = np.array(numbers, np.int64)[found.image]
     if first_id is None:
-        return Detections(image, boxes, name, "id")
-    if numbers and int(image.min()) < first_id:
-        raise InputError(f"{name} has image_id {image.min()}, but --ids is {first_id}.")
-    return Detections(image - first_id * bool(numbers), boxes, name)
+        return replace(found, image=image, keyed_by="id")
+    if (image < first_id).any():
+        raise InputError(f"{found.name} has image_id {image.min()}, but --ids is {first_id}.")
+    return replace(found, image=image - first_id)

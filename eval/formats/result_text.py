@@ -74,7 +74,8 @@ def read_videos(files: list[Member], name: str) -> Detections:
 def read_frames(files: list[Member], name: str) -> Detections:
     """The KAIST devkit's files: rows of ``person x1 y1 x2 y2 score``, with corners from 0."""
     named = by_frame(files)
-    tables, kinds = [], set()
+    tables = []
+    kinds: set[str] = set()
     for member in named.values():
         rows = read_rows(member.read(), member.location)
         if rows.lines and not rows.starts_with_word:

@@ -11,7 +11,8 @@ from msped_core.errors import InputError
 from msped_eval.formats.archives import Member, check_size, read_file, unpack
 from msped_eval.frames import frame_name, in_file_order, parse_frame, parse_video
 
-_DATA_SUFFIXES = (".txt", ".csv", ".tsv", ".json", ".xml", ".mat", ".vbb")
+_TEXT_SUFFIXES = (".txt", ".csv", ".tsv")
+_DATA_SUFFIXES = (*_TEXT_SUFFIXES, ".json", ".xml", ".mat", ".vbb")
 _NOT_DATA = {"readme", "license", "licence", "classes"}
 
 
@@ -24,6 +25,8 @@ def members(source: Path, paths: list[str] | None = None) -> list[Member]:
         locations = {path: os.path.join(source, path) for path in paths or walk(source)}
         found = [Member(path, at, partial(read_file, at)) for path, at in locations.items()]
     elif isinstance(content := unpack(source), bytes):
+        if not content and source.suffix.lower() not in (*_TEXT_SUFFIXES, ""):
+            raise InputError(f"{source} is empty. Write or copy it again.")
         return [Member(source.name, str(source), partial(bytes, content))]
     else:
         found = content

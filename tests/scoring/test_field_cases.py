@@ -66,7 +66,10 @@ def test_a_short_row_is_an_error_with_its_line(write, text, line):
 def test_missing_and_empty_results(write):
     with pytest.raises(MissingFileError, match="results/run1: no such file or folder"):
         evaluate("results/run1", [[PERSON]])
-    assert evaluate(write("empty.txt", ""), [[PERSON]]).mr == 1
+    empty = evaluate(write("empty.txt", ""), [[PERSON]])
+    assert (empty.mr, empty.hints) == (1, ("empty.txt: It holds no detections.",))
+    with pytest.raises(InputError, match="is empty"):
+        evaluate(write("failed.json", ""), [[PERSON]])
 
 
 def test_result_frames_30_60_90_are_images_29_59_89(write):
@@ -111,7 +114,7 @@ def test_a_missing_frame_file_shifts_nothing(write):
 
 def test_labels_that_the_protocol_cannot_see_get_a_hint(write):
     write("gt/a.txt", bbgt(("Person", *PERSON), ("person", 1500, 400, 41, 100)))
-    no_person, case, borders = evaluate([], "gt").hints
+    _, no_person, case, borders = evaluate([], "gt").hints
     assert "No person counts" in no_person
     assert "'Person'" in case
     assert "beyond the borders" in borders

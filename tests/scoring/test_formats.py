@@ -99,7 +99,7 @@ def test_coco_ids_need_not_be_positions(write):
     labels = {
         "images": [{"id": 42, "file_name": "b.jpg"}, {"id": 7, "file_name": "a.jpg"}],
         "annotations": [person, person | {"image_id": 7, "iscrowd": 1}],
-        "categories": [{"id": 1, "name": "person"}],
+        "categories": [{"id": 1, "name": "Person"}],
     }
     found = [person | {"score": 1}, person | {"score": 2, "category_id": 3}]
     result = evaluate(write("dt.json", json.dumps(found)), write("gt.json", json.dumps(labels)))

@@ -56,6 +56,13 @@ def test_matching_in_batches_equals_the_plain_rules(gt, found, batch):
     assert matches.dt_match.tolist() == list(plainly_matched(gt, dt))
 
 
+@given(gt=truth, found=st.lists(crowded, max_size=10))
+def test_recall_at_each_iou_equals_matching_anew(gt, found):
+    arguments, ious = ([[[*box, 1] for box in found]], [[*gt, [5, 5, 9, 9, 0]]]), [0.3, 0.5, 0.8]
+    anew = [evaluate(*arguments, {"iou": iou}) for iou in ious]
+    assert anew[1].recall_by_iou(ious).tolist() == [each.tp / each.n_gt for each in anew]
+
+
 def objects(box=crowded, **fields):
     label = st.sampled_from(["person", "people", "person?", "Fußgänger<&>"])
     in_a_frame = st.lists(st.builds(Labelled, label, box, **fields), max_size=3)
