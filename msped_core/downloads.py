@@ -12,6 +12,7 @@ from functools import cache
 from pathlib import Path
 from urllib.parse import quote
 
+from msped_core.drafts import atomic
 from msped_core.errors import InputError, MissingFileError, check_choice, suggest
 from msped_core.files import StrPath
 
@@ -131,8 +132,11 @@ def download(name: str) -> Path:
     pooch.get_logger().setLevel(logging.WARNING)
     downloader = pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS)
     try:
-        pooch.retrieve(entry.url, entry.sha256, path.name, path.parent, downloader=downloader)
+        with atomic(path) as draft:
+            pooch.retrieve(entry.url, entry.sha256, draft.name, draft.parent, downloader=downloader)
     except (OSError, ValueError) as error:
+        if isinstance(error, OSError) and error.filename:  # The cache is at fault, not the network.
+            raise
         cause = type(error).__name__ if isinstance(error, OSError) else "wrong sha256"
         raise MissingFileError(
             f"{entry.file} could not be downloaded from {entry.url} ({cause}). "

@@ -1,9 +1,11 @@
 import hashlib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from msped_core import InputError, MissingFileError, downloads
+from tests.damage import full_disk
 
 CONTENT = b"1,10,10,20,50,0.9\n" * 1000
 ADDRESS = "/owner/project/" + "c" * 40 + "/results/dt%2Bx.txt"
@@ -32,6 +34,20 @@ def test_a_cut_off_transfer_leaves_nothing_and_the_next_one_works(published):
     assert not [path for path in Path(".cache").rglob("*") if path.is_file()]
     published.cut_off = None
     assert downloads.fetch("mine").read_bytes() == CONTENT
+
+
+def test_a_full_disk_is_not_blamed_on_the_network(published):
+    with pytest.raises(OSError, match=r"File too large: .*a/mine\.txt"), full_disk(1000):
+        downloads.fetch("mine")
+    assert downloads.fetch("mine").read_bytes() == CONTENT
+
+
+def test_several_runs_may_fill_one_cache(published):
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(lambda name: downloads.fetch(name).read_bytes(), ["mine"] * 4)) == {
+            CONTENT
+        }
+    assert [path.name for path in Path(".cache/a").iterdir()] == ["mine.txt"]
 
 
 def test_other_content_is_refused(published):
