@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 from numpy import float32 as f32
+from numpy import uint64 as u64
 
 from msped_core.errors import InputError
 from msped_core.kernels import kernel
@@ -26,37 +27,34 @@ class Samples(Protocol):
 
 
 class Bins:
-    """The bins of the samples of several `parts`, made anew whenever they are asked for."""
+    """The bins of the samples of several `parts`. A feature's start at `low`, `step` apart."""
 
     def __init__(self, parts: Sequence[Samples]) -> None:
         self.parts = parts
         self.n_samples, self.n_features = sum(part.shape[0] for part in parts), parts[0].shape[1]
         self.low, self.step = np.empty((2, self.n_features), f32)
-
-    def fetch(self, wanted: list[np.ndarray]) -> tuple[np.ndarray, list[np.ndarray]]:
-        """A table with the features of all the lists `wanted`, and each list as rows of it."""
-        fids = np.unique(np.concatenate(wanted))
-        table = np.empty((len(fids), self.n_samples), np.uint8)
-        for start in range(0, len(fids), 8):  # Few enough for their floats to stay in the cache.
-            self._fill(table[start : start + 8], fids[start : start + 8])
-        return table, [fids.searchsorted(own) for own in wanted]
+        self._blocks = [slice(at, at + _BLOCK) for at in range(0, self.n_features, _BLOCK)]
 
     def threshold(self, fid: int, last_bin: int) -> float:
-        """The value below which a fetched feature falls into `last_bin` or a lower one."""
+        """The value below which a feature falls into `last_bin` or a lower one."""
         return float(self.low[fid] + self.step[fid] * f32(last_bin + 0.5))
 
-    def _fill(self, table: np.ndarray, fids: np.ndarray | slice) -> None:
+    def _measure(self, fids: slice) -> list[np.ndarray]:
+        """Find the range of these features, and return their values in each part."""
         blocks = [_rows(part[:, fids]) for part in self.parts]
         low = np.min([block.min(axis=1) for block in blocks], axis=0) - _MARGIN
         high = np.max([block.max(axis=1) for block in blocks], axis=0) + _MARGIN
         if not (usable := (low > -1e38) & (high < 1e38)).all():
-            fid = np.arange(self.n_features)[fids][usable.argmin()]
+            fid = fids.start + usable.argmin()
             raise InputError(f"Feature {fid} is NaN or infinite in some sample. Mend or drop it.")
-        step = np.maximum((high - low) / f32(N_BINS - 1), f32(1e-30))
-        self.low[fids], self.step[fids] = low, step
+        self.low[fids] = low
+        self.step[fids] = np.maximum((high - low) / f32(N_BINS - 1), f32(1e-30))
+        return blocks
+
+    def _fill(self, table: np.ndarray, fids: slice) -> None:
         first = 0
-        for block in blocks:
-            _quantise(block, low, f32(1) / step, table, first)
+        for block in self._measure(fids):
+            _quantise(block, self.low[fids], f32(1) / self.step[fids], table, first)
             first += block.shape[1]
 
 
@@ -66,17 +64,38 @@ class StoredBins(Bins):
     def __init__(self, parts: Sequence[Samples]) -> None:
         super().__init__(parts)
         self.table = np.empty((self.n_features, self.n_samples), np.uint8)
-        self._blocks = [slice(at, at + _BLOCK) for at in range(0, self.n_features, _BLOCK)]
         run_all(lambda block: self._fill(self.table[block], block), self._blocks)
 
-    def fetch(self, wanted: list[np.ndarray]) -> tuple[np.ndarray, list[np.ndarray]]:
-        """The whole table, in which a feature's row is its number."""
-        return self.table, wanted
+    def row(self, fid: int) -> np.ndarray:
+        """The bins of one feature."""
+        return self.table[fid]
 
     def reorder(self, order: np.ndarray) -> None:
         """Put the samples in another order."""
         order = order.astype(np.uint32)
         run_all(lambda block: _permute(self.table[block], order), self._blocks)
+
+
+def least_error(histograms: np.ndarray, start: int, negatives: int, positives: int) -> int:
+    """The error of the best split of the histogram at `start`, whose weights are signed.
+
+    With s the weight on the left of a split, calling the left side positive errs by
+    ``positives - s``, and calling it negative by ``negatives + s``. So one histogram is enough.
+    """
+    left = highest = lowest = 0
+    for i in range(N_BINS):
+        left += histograms[u64(start + i)]
+        highest, lowest = max(highest, left), min(lowest, left)
+    return min(positives - highest, negatives + lowest)
+
+
+def first_bin_with(error: int, histograms: np.ndarray, start: int, totals: np.ndarray) -> int:
+    """The last bin on the left of the first split that has this `least_error`."""
+    last_bin, left = -1, 0
+    while min(totals[1] - left, totals[0] + left) != error:
+        last_bin += 1
+        left += histograms[start + last_bin]
+    return last_bin
 
 
 def _rows(columns: np.ndarray) -> np.ndarray:

@@ -12,8 +12,9 @@ from msped_core.errors import InputError
 from msped_core.kernels import kernel
 from msped_core.progress import track
 from msped_core.settings import build, check_range
-from piotr_port.binning import Bins, Samples, StoredBins
+from piotr_port.binning import Samples, StoredBins
 from piotr_port.checkerboards import Filtered
+from piotr_port.filtered_bins import FilteredBins
 from piotr_port.forest import MAX_DEPTH, MAX_TREES, Forest
 from piotr_port.splits import best_splits
 
@@ -63,9 +64,7 @@ class Boosting:
         """Grow up to `n_weak` trees; see `train_forest`."""
         counts = _checked_counts(negatives, positives, n_weak)
         scores = _starting_scores(prior, counts)
-        is_large = sum(counts) * negatives.shape[1] > MAX_STORED_BYTES
-        on_demand = is_large and isinstance(negatives, Filtered)
-        bins = (Bins if on_demand else StoredBins)([negatives, positives])
+        bins = _bins(negatives, positives)
         signs = np.repeat([-1.0, 1.0], counts)
         shares = signs / np.repeat(counts, counts) / 2  # Each class starts with half the weight.
         sort_every = math.ceil(_PASSES_BETWEEN_SORTS / max(self.frac_ftrs * self.max_depth, 1e-3))
@@ -146,7 +145,11 @@ class _Tree:
     """One tree, grown level by level on signed `weights` whose sizes sum to 1."""
 
     def __init__(
-        self, bins: Bins, weights: np.ndarray, rules: Boosting, random: np.random.Generator
+        self,
+        bins: StoredBins | FilteredBins,
+        weights: np.ndarray,
+        rules: Boosting,
+        random: np.random.Generator,
     ) -> None:
         everyone, balance = np.arange(bins.n_samples, dtype=np.uint32), weights.sum()
         self.nodes = level = [_Node(everyone, (1 - balance) / 2, (1 + balance) / 2)]
@@ -159,8 +162,9 @@ class _Tree:
             level = []
             for node, split in zip(parents, splits, strict=True):
                 if split:
-                    table, ((row,),) = bins.fetch([np.array([split.fid])])
-                    *sides, sums = _divide(node.members, table[row], split.last_bin, weights)
+                    *sides, sums = _divide(
+                        node.members, bins.row(split.fid), split.last_bin, weights
+                    )
                     node.fid, node.threshold = split.fid, bins.threshold(split.fid, split.last_bin)
                     node.child = len(self.nodes) + len(level) + 1
                     level += [
@@ -182,6 +186,13 @@ class _Tree:
             if not node.child:
                 _add(scores, node.members, node.value)
             del node.members
+
+
+def _bins(negatives: Samples, positives: Samples) -> StoredBins | FilteredBins:
+    is_large = (negatives.shape[0] + positives.shape[0]) * negatives.shape[1] > MAX_STORED_BYTES
+    if is_large and isinstance(negatives, Filtered) and isinstance(positives, Filtered):
+        return FilteredBins([negatives, positives])
+    return StoredBins([negatives, positives])
 
 
 def _draw(n_features: int, share: float, random: np.random.Generator) -> np.ndarray:

@@ -154,30 +154,37 @@ class Filtered:
         samples, fids = index
         if isinstance(fids, slice):
             fids = np.arange(*fids.indices(self.shape[1]))
+        responses = np.empty((len(fids), self.count), np.float32)
+        _respond_all(self.cells, *self.reading(fids), responses)
+        return responses.T[samples]
+
+    def reading(self, fids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each feature, the rows of `cells` at which its four columns start, and its taps."""
         height, width = self.layout.size
         filters, channel, column, row = self.layout.locate(fids)
         corners = row + height * (column + width * channel)
-        responses = np.empty((len(fids), self.count), np.float32)
         taps = self.layout.taps[filters] * self.units[channel, None, None]
-        _respond(self.cells, corners, height, taps, responses)
-        return responses.T[samples]
+        return corners[:, None] + height * np.arange(COLUMNS), taps
+
+
+def respond(
+    cells: np.ndarray, starts: np.ndarray, taps: np.ndarray, out: np.ndarray, begin: int, end: int
+) -> None:
+    """One feature's responses in the windows from `begin` to `end`. Kernels call this."""
+    for i in range(begin, end):
+        out[i] = 0
+    for x in range(COLUMNS):
+        w0, w1, w2 = taps[x, 0], taps[x, 1], taps[x, 2]
+        if w0 or w1 or w2:
+            upper, middle, lower = cells[starts[x]], cells[starts[x] + 1], cells[starts[x] + 2]
+            for i in range(begin, end):
+                out[i] += w0 * f32(upper[i]) + w1 * f32(middle[i]) + w2 * f32(lower[i])
 
 
 @kernel(fused=True)
-def _respond(
-    cells: np.ndarray, corners: np.ndarray, height: int, taps: np.ndarray, out: np.ndarray
-) -> None:
+def _respond_all(cells: np.ndarray, starts: np.ndarray, taps: np.ndarray, out: np.ndarray) -> None:
     """Neighbouring features read the same cells, so all take their turn on a few windows."""
     count, block = out.shape[1], 2048
-    for start in range(0, count, block):
-        begin, end = u64(start), u64(min(start + block, count))
-        for f in range(len(corners)):
-            for i in range(begin, end):
-                out[f, i] = 0
-            for x in range(COLUMNS):
-                w0, w1, w2 = taps[f, x, 0], taps[f, x, 1], taps[f, x, 2]
-                if w0 or w1 or w2:
-                    at = corners[f] + x * height
-                    upper, middle, lower, total = cells[at], cells[at + 1], cells[at + 2], out[f]
-                    for i in range(begin, end):
-                        total[i] += w0 * f32(upper[i]) + w1 * f32(middle[i]) + w2 * f32(lower[i])
+    for begin in range(0, count, block):
+        for f in range(len(starts)):
+            respond(cells, starts[f], taps[f], out[f], u64(begin), u64(min(begin + block, count)))

@@ -12,6 +12,7 @@ from piotr_port.checkerboards import Taps, feature
 
 MAX_TREES, MAX_DEPTH = 100_000, 64
 _MAX_VALUE = 1e30  # So that no sum overflows.
+_BLOCK = 2**14  # Samples that walk together. Their values stay in the cache from tree to tree.
 _ARRAYS = ("fids", "thrs", "child", "hs")
 _NODE = np.dtype([("fid", "u4"), ("thr", "f4"), ("right", "u4"), ("h", "f4")], align=True)
 
@@ -114,9 +115,12 @@ class Forest:
         if len(starts) and int(starts.max()) + int(offsets.max()) + reach >= values.size:
             raise InputError("A sample's features reach beyond the end of the values.")
         scores = np.zeros(len(starts), np.float32)
-        trees = self._nodes, self._depths
-        count = _walk(*trees, values, offsets, taps, np.float32(casc_thr), starts, scores)
-        return starts[:count].astype(np.int64), scores[:count]
+        fixed = self._nodes, self._depths, values, offsets, taps, np.float32(casc_thr)
+        passed = np.zeros(len(starts), bool)
+        for first in range(0, len(starts), _BLOCK):
+            block = slice(first, first + _BLOCK)
+            passed[first : first + _walk(*fixed, starts[block], scores[block])] = True
+        return starts[passed].astype(np.int64), scores[passed]
 
     @cached_property
     def _nodes(self) -> np.ndarray:

@@ -14,13 +14,15 @@ from numpy import uint64 as u64
 
 from msped_core.kernels import kernel
 from msped_core.threads import get_threads, run_all
-from piotr_port.binning import N_BINS, Bins
+from piotr_port.binning import N_BINS, StoredBins, first_bin_with, least_error
+from piotr_port.filtered_bins import FilteredBins
 
 _UNITS = 2.0**30  # The weight of a node.
 _TIER_SHARES = (0.75, 0.9, 0.97, 0.995)  # A tier ends once this share of the weight is counted,
 _SMALLEST_TIER = 400  # unless it has too few samples to be worth a look at the histograms.
 _GROUP = 8  # Features that share one pass over the samples.
 _CACHED_BYTES = 2**22  # All nodes of a level take their turn on this much of the table.
+_FILTERED_TOGETHER = 512  # Features that share the cells gathered for them.
 
 
 class Split(NamedTuple):
@@ -32,7 +34,7 @@ class Split(NamedTuple):
 
 
 def best_splits(
-    bins: Bins,
+    bins: StoredBins | FilteredBins,
     weights: np.ndarray,
     members: Sequence[np.ndarray],
     candidates: Sequence[np.ndarray],
@@ -44,7 +46,9 @@ def best_splits(
     """
     nodes = [_in_tiers(samples, weights) for samples in members]
     count = len(candidates[0])
-    blocks = max(get_threads(), count * bins.n_samples // _CACHED_BYTES)
+    is_stored = isinstance(bins, StoredBins)
+    blocks = count * bins.n_samples // _CACHED_BYTES if is_stored else count // _FILTERED_TOGETHER
+    blocks = max(get_threads(), blocks)
     edges = np.linspace(0, bins.n_features, min(blocks, count) + 1)
     cuts = [fids.searchsorted(edges).tolist() for fids in candidates]
     # Each thread takes a run of blocks, and carries its best splits from one to the next.
@@ -53,14 +57,14 @@ def best_splits(
     def search(run: np.ndarray) -> list[Split]:
         best = [Split(totals[-1].min(), -1, 0) for *_, totals in nodes]
         for block in run:
-            wanted = [
-                f[cut[block] : cut[block + 1]] for f, cut in zip(candidates, cuts, strict=True)
-            ]
-            table, rows = bins.fetch(wanted)
             for k, node in enumerate(nodes):
-                error, place, last_bin = _search(table, rows[k], *node, best[k].error)
+                fids = candidates[k][cuts[k][block] : cuts[k][block + 1]]
+                if isinstance(bins, StoredBins):
+                    error, place, last_bin = _search(bins.table, fids, *node, best[k].error)
+                else:
+                    error, place, last_bin = bins.search(fids, node, best[k].error)
                 if place >= 0:
-                    best[k] = Split(error, wanted[k][place], last_bin)
+                    best[k] = Split(error, fids[place], last_bin)
         return best
 
     winners = map(min, zip(*run_all(search, runs), strict=True))
@@ -120,11 +124,7 @@ def _search(
     totals: np.ndarray,
     least: int,
 ) -> tuple[int, int, int]:
-    """The error, the place in `rows` and the bin of the first best split that errs below `least`.
-
-    With s the signed weight on the left of a split, calling the left side positive errs by
-    ``positives - s``, and calling it negative by ``negatives + s``. So one histogram is enough.
-    """
+    """The error, the place in `rows` and the bin of the first best split that errs below `least`."""
     histograms, errors = np.empty(_GROUP * N_BINS, np.int32), np.empty(_GROUP, np.int64)
     best, best_bin, last = -1, 0, len(rows) - 1
     for first in range(0, len(rows), _GROUP):
@@ -146,22 +146,12 @@ def _search(
                 histograms[h[sample] + u64(7 * N_BINS)] += weight
             may_win = False
             for k in range(_GROUP):
-                errors[k] = _least_error(histograms, k * N_BINS, totals[tier, 0], totals[tier, 1])
+                errors[k] = least_error(histograms, k * N_BINS, totals[tier, 0], totals[tier, 1])
                 may_win |= errors[k] < least
             if not may_win:
                 break
         for k in range(_GROUP):
             if errors[k] < least:
-                least, best, best_bin, left = errors[k], first + k, -1, 0
-                while min(totals[-1, 1] - left, totals[-1, 0] + left) != least:
-                    best_bin += 1
-                    left += histograms[k * N_BINS + best_bin]
+                least, best = errors[k], first + k
+                best_bin = first_bin_with(least, histograms, k * N_BINS, totals[-1])
     return least, best, best_bin
-
-
-def _least_error(histograms: np.ndarray, start: int, negatives: int, positives: int) -> int:
-    left = highest = lowest = 0
-    for i in range(N_BINS):
-        left += histograms[u64(start + i)]
-        highest, lowest = max(highest, left), min(lowest, left)
-    return min(positives - highest, negatives + lowest)

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
 
 from msped_core.errors import InputError, suggest
 from msped_core.files import StrPath
@@ -49,14 +48,18 @@ def open_dataset(
 
 
 def open_training_set(
-    root: StrPath, split: StrPath | None = None, annotations: StrPath | None = None, **options: Any
+    root: StrPath,
+    split: StrPath | None = None,
+    annotations: StrPath | None = None,
+    *,
+    data: StrPath | None = None,
 ) -> Dataset:
     """`open_dataset`, but by default the training split, or all frames of a set with no splits."""
-    if not split and recognise(root).splits() == ["all"]:
+    layout = recognise(root)
+    if not split and layout.splits() == ["all"]:
         _log.info("Training on all frames. --split train would keep a third for --split test.")
         split = "all"
-    split = split or "train"
-    return open_dataset(root, split, annotations, **options)
+    return _open(layout, split or "train", annotations, data)
 
 
 def open_splits(

@@ -1,6 +1,7 @@
 """Where one image comes from: a file, or a frame of a video."""
 
 import threading
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -37,10 +38,12 @@ class Video(Protocol):
         """The frame with this index, from 0."""
 
 
-class ImageFile(NamedTuple):
+@dataclass
+class ImageFile:
     """A PNG, JPEG, BMP or TIFF file."""
 
     file: File
+    _size: Size | None = None
 
     def __str__(self) -> str:
         return self.file.location
@@ -51,6 +54,10 @@ class ImageFile(NamedTuple):
         return decode_image(self.file.read(), str(self))
 
     def size(self) -> Size:
+        self._size = self._size or self._read_size()
+        return self._size
+
+    def _read_size(self) -> Size:
         from PIL import Image
 
         try:

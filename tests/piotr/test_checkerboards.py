@@ -67,8 +67,10 @@ def test_the_cascade_reads_what_filtering_everything_would_give():
 
 def test_filtering_on_demand_grows_the_same_forest(monkeypatch):
     random, layout = np.random.default_rng(0), Checkerboards("intended", 4, 3, 2)
-    cells = random.integers(1000, size=(2, 6 * 6 * 2, 120), dtype=np.uint16)
-    samples = [Filtered(layout, own, 100, np.float32([0.5, 2])) for own in cells]
-    stored = piotr_port.train_forest(*(each[:, :] for each in samples), 6, frac_ftrs=0.5)
+    cells = random.integers(1000, size=(2, 6 * 6 * 2, 1520), dtype=np.uint16)
+    samples = [Filtered(layout, own, 1500, np.float32([0.5, 2])) for own in cells]
+    prior = random.normal(0, 2, (2, 1500))  # Uneven weights, so that there are several tiers.
+    settings = {"frac_ftrs": 0.5, "max_depth": 3, "prior": prior}
+    stored = piotr_port.train_forest(*(each[:, :] for each in samples), 6, **settings)
     monkeypatch.setattr("piotr_port.boosting.MAX_STORED_BYTES", 0)
-    assert same(stored, piotr_port.train_forest(*samples, 6, frac_ftrs=0.5))
+    assert same(stored, piotr_port.train_forest(*samples, 6, **settings))
