@@ -15,11 +15,12 @@ from msped_core.extras import require_extra
 T = TypeVar("T")
 GPU = "GPU"  # The resource of `dask worker --resources GPU=1`.
 _SECONDS_TO_CONNECT = 10
+_LOST = "The connection to the scheduler was lost. Repeat the command to go on."
 _one_task_at_a_time = threading.Lock()
 
 
-class ClusterError(OSError):
-    """A task was lost for good: it has killed several workers, or the scheduler is gone."""
+class DeadlyTaskError(OSError):
+    """Dask has given a task up, because several workers died on it."""
 
 
 class Cluster:
@@ -59,9 +60,9 @@ class Cluster:
         try:
             return future.result()
         except KilledWorker:
-            raise ClusterError("Every worker that tried it has died. Is memory short?") from None
+            raise DeadlyTaskError("Every worker that tried it has died. Is memory short?") from None
         except CancelledError:
-            raise ClusterError("The connection to the scheduler was lost.") from None
+            raise ConnectionError(_LOST) from None
 
 
 @contextmanager
@@ -77,11 +78,25 @@ def connect(address: str) -> Iterator[Cluster]:
             f"No Dask scheduler answers at {address} ({error}). Start one with `dask scheduler`, "
             "or leave out --scheduler to work on this machine."
         ) from None
-    with client:
-        if not client.nthreads():
-            logging.getLogger("msped").info("Waiting for a worker to join %s.", address)
-            client.wait_for_workers(1)
+    with _without_dasks_log(), client:
+        try:
+            if not client.nthreads():
+                logging.getLogger("msped").info("Waiting for a worker to join %s.", address)
+                client.wait_for_workers(1)
+        except (OSError, RuntimeError, CancelledError):
+            raise ConnectionError(_LOST) from None
         yield Cluster(client)
+
+
+@contextmanager
+def _without_dasks_log() -> Iterator[None]:
+    """A client that has lost its scheduler logs tracebacks until it is closed."""
+    log = logging.getLogger("distributed.client")
+    was_disabled, log.disabled = log.disabled, True
+    try:
+        yield
+    finally:
+        log.disabled = was_disabled
 
 
 def _on_worker(folder: Path, work: Callable[[], T], *earlier: object) -> T:

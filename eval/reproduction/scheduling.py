@@ -10,7 +10,7 @@ from typing import Any
 
 from msped_core.errors import InputError
 from msped_core.progress import heading
-from msped_eval.cluster import ClusterError, connect
+from msped_eval.cluster import DeadlyTaskError, connect
 
 _NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 _log = logging.getLogger("msped")
@@ -99,7 +99,7 @@ def _on_cluster(steps: list[Step], scheduler: str) -> dict[Step, str]:
                 cluster.result(future)
             except StepError as error:
                 failures[step] = str(error)
-            except ClusterError as error:
+            except DeadlyTaskError as error:
                 failures[step] = _reason(step.title, error)
             outcome = failures.get(step, f"Finished: {step.title}")
             _log.info("Step %d of %d: %s", number, len(steps), outcome)

@@ -8,7 +8,7 @@ from msped_core.errors import InputError
 from msped_core.files import write_atomically
 from msped_core.progress import track
 from msped_eval.detections import Detections
-from msped_eval.formats.detection_files import save_detections
+from msped_eval.formats.detection_writing import save_detections
 from msped_eval.frame_source import FrameSource
 from msped_eval.hashes import file_digest
 from msped_eval.jobs import Job

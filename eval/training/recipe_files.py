@@ -81,17 +81,17 @@ def as_toml(values: Values, first_text: str) -> str:
     import tomlkit
 
     def update(table: Any, wanted: Values) -> None:
-        for key in [key for key in table if wanted.get(key) is None]:
+        for key in [key for key in table if key not in wanted]:
             del table[key]
         for key, value in wanted.items():
             if isinstance(value, dict):
                 table.setdefault(key, tomlkit.inline_table())
                 update(table[key], value)
-            elif value is not None and table.get(key) != value:
-                table[key] = to_plain(value)
+            elif table.get(key) != value:
+                table[key] = value
 
     document = tomlkit.parse(first_text)
-    update(document, values | {"msped_format": FORMAT_VERSION})
+    update(document, to_plain(values) | {"msped_format": FORMAT_VERSION})
     return document.as_string()
 
 
@@ -106,12 +106,16 @@ def merged(values: Mapping[str, Any], changes: Mapping[str, Any]) -> Values:
     return result
 
 
-def check_nesting(values: Mapping[str, Any], name: object) -> None:
-    """Refuse tables and lists that lie deeper inside each other than `MAX_NESTING`."""
+def check_storable(values: Mapping[str, Any], name: object) -> None:
+    """Refuse what a recipe's file cannot hold: None, and nesting deeper than `MAX_NESTING`."""
     level: list[Any] = [values]
     for _ in range(MAX_NESTING):
-        inside = (each.values() if isinstance(each, Mapping) else each for each in level)
-        level = [v for each in inside for v in each if isinstance(v, Mapping | list | tuple)]
+        inside = [
+            v for each in level for v in (each.values() if isinstance(each, Mapping) else each)
+        ]
+        if any(value is None for value in inside):
+            raise InputError(f"{name}: a setting needs a value, and null is none.")
+        level = [value for value in inside if isinstance(value, Mapping | list | tuple)]
     if level:
         raise InputError(f"{name}: settings are nested more than {MAX_NESTING} deep.")
 
@@ -144,5 +148,5 @@ def _parse(text: str, path: Path) -> Values:
         values = tomlkit.parse(text).unwrap()
     except (tomlkit.exceptions.TOMLKitError, ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
-    check_nesting(values, path)
+    check_storable(values, path)
     return values

@@ -11,7 +11,7 @@ from typing import Any
 from msped_core.errors import InputError, check_choice
 from msped_core.files import StrPath
 from msped_core.settings import build, check_range, names_of
-from msped_eval.training.recipe_files import Values, as_toml, check_nesting, merged, read_recipe
+from msped_eval.training.recipe_files import Values, as_toml, check_storable, merged, read_recipe
 
 MAX_RECIPES = 32  # In one chain.
 # Each of these modules has a dataclass `Settings` and a function `train`. It may have `for_data`,
@@ -89,7 +89,7 @@ def load_recipe(
     The `offered` variants are switched on in the recipes that have them.
     """
     changes = changes or {}
-    check_nesting(changes, "--set")
+    check_storable(changes, "--set")
     recipe = _load(str(source), Path(), changes, offered, count(1))
     _check_names(changes, _names(recipe.chain()))
     return recipe
@@ -115,6 +115,7 @@ def _load(
     except InputError as error:
         raise InputError(f"Recipe {source}: {error}") from None
     values["seed"] = common.seed
+    values.pop("for_needs", None)  # `_with_needs` writes it anew.
     recipe = Recipe(file.name, common, settings, {}, values, file.first_text)
     if not common.needs:
         return recipe
@@ -146,9 +147,10 @@ def _with_needs(
 
     known = [*needs, *_names(each for earlier in needs.values() for each in earlier.chain())]
     _check_names(stated, known)
-    for_needs = {"variants": variants} if variants else {}
+    for_needs: Values = {"variants": variants} if variants else {}
     for_needs |= {key: changes[key] for key in changes if key in known}
-    return replace(recipe, needs=needs, values=recipe.values | {"for_needs": for_needs or None})
+    values = recipe.values | {"for_needs": for_needs} if for_needs else recipe.values
+    return replace(recipe, needs=needs, values=values)
 
 
 def _checked(values: Values, changes: Mapping[str, Any]) -> tuple[Values, Common, Any]:
@@ -162,9 +164,8 @@ def _checked(values: Values, changes: Mapping[str, Any]) -> tuple[Values, Common
     if "kind" in changes:
         raise InputError("Its kind cannot be changed. Start from another recipe.")
     values = merged(values, {name: changes[name] for name in changes if name in names})
-    given = {name: value for name, value in values.items() if value is not None}
     common, settings = (
-        build(part, {name: given[name] for name in names_of(part) if name in given})
+        build(part, {name: values[name] for name in names_of(part) if name in values})
         for part in parts
     )
     return values, common, settings

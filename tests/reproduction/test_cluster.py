@@ -3,6 +3,8 @@
 import os
 import signal
 import socket
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -13,6 +15,7 @@ from distributed import Client, LocalCluster
 
 from msped_eval.reproduction.scheduling import Step, run_steps
 from msped_eval.training.runs import read_record
+from tests.damage import start
 from tests.reproduction import tiny
 
 FOREST = "thesis-7.1/kaist-train/original/acf-small"
@@ -99,3 +102,18 @@ def test_a_scheduler_that_does_not_answer_is_bad_input(streets, refused, monkeyp
         address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"
         options = "--train", "--dataset", streets["kaist"], "--scheduler", address
         assert "No Dask scheduler answers" in refused("reproduce", FOREST, *options)
+
+
+def test_a_scheduler_that_is_killed_gets_one_message(streets):
+    code = (
+        "import time, distributed; local = distributed.LocalCluster(n_workers=0, host='127.0.0.1',"
+        "dashboard_address=None); print(local.scheduler_address, flush=True); time.sleep(60)"
+    )
+    with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, text=True) as other:
+        options = "--dataset", streets["kaist"], "--scheduler", other.stdout.readline().strip()
+        with start("reproduce", FOREST, "--train", *options) as command:
+            waiting = command.stderr.readline()
+            other.kill()
+            assert "Waiting for a worker" in waiting
+            (message,) = command.stderr.readlines()
+    assert (command.returncode, "scheduler was lost" in message) == (2, True)
