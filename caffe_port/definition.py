@@ -15,7 +15,8 @@ from msped_core.files import StrPath, decode, refuse_lfs_pointer
 
 MAX_BYTES = 2**24
 MAX_DEPTH = 32
-_BRACES = re.compile(r"""#[^\n]*|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|([{<])|([}>])""")
+# A comment, a string that may be unfinished, or an opening or a closing bracket.
+_BRACKETS = re.compile(r"""#[^\n]*|"(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?|([{<[])|([]}>])""")
 _UNKNOWN_FIELD = re.compile(r'has no field named "(\w+)"')
 _PLACE = re.compile(r"(\d+):\d+ : (?:'.*': )?(.*)", re.DOTALL)
 
@@ -99,7 +100,7 @@ def _parse_by_blocks(text: str, net: Message, path: StrPath) -> dict[str, str]:
 
 def _top_level_blocks(text: str, path: StrPath) -> Iterator[str]:
     depth = start = 0
-    for token in _BRACES.finditer(text):
+    for token in _BRACKETS.finditer(text):
         depth += bool(token[1]) - bool(token[2])
         if depth > MAX_DEPTH:
             raise InputError(f"{path}: blocks are nested more than {MAX_DEPTH} deep.")

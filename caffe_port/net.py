@@ -39,7 +39,7 @@ class Net:
 
     def __init__(
         self,
-        network_file: StrPath | Message,
+        network_file: StrPath | bytes | Message,
         *arguments: Any,
         weights: StrPath | None = None,
         phase: int = TEST,

@@ -47,6 +47,9 @@ class Value:
     def __truediv__(self, other: Any) -> "Value":
         return self.graph.Div(self, other)
 
+    def __rtruediv__(self, other: Any) -> "Value":
+        return self.graph.Div(other, self)
+
     def __matmul__(self, other: Any) -> "Value":
         return self.graph.MatMul(self, other)
 

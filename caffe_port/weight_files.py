@@ -1,5 +1,6 @@
 """Weights, a dictionary from layer name to arrays, in caffemodel, HDF5 and npz files."""
 
+import io
 import math
 from collections import defaultdict
 from pathlib import Path
@@ -11,7 +12,6 @@ from caffe_port.caffemodel import MAX_BYTES, Weights, format_weights, parse_weig
 from msped_core.errors import InputError, check_version
 from msped_core.files import (
     StrPath,
-    atomic,
     read_arrays,
     refuse_lfs_pointer,
     write_arrays,
@@ -59,8 +59,7 @@ def write_weights(weights: Weights, path: StrPath, types: dict[str, str] | None 
     if suffix == ".npz":
         write_arrays(path, {_VERSION_KEY: FORMAT_VERSION, **arrays})
     elif suffix in (".h5", ".hdf5"):
-        with atomic(path) as draft:
-            _write_hdf5(arrays, draft)
+        write_atomically(path, _format_hdf5(arrays))
     else:
         write_atomically(path, format_weights(weights, types))
 
@@ -103,10 +102,11 @@ def _data_sets(file: Any) -> dict[str, Any]:
     return sets
 
 
-def _write_hdf5(arrays: dict[str, np.ndarray], path: Path) -> None:
+def _format_hdf5(arrays: dict[str, np.ndarray]) -> bytes:
+    """In memory, since h5py cannot close a file cleanly once a write to it has failed."""
     import h5py
 
-    with h5py.File(path, "w") as file:
+    with h5py.File(content := io.BytesIO(), "w") as file:
         file.attrs[_VERSION_KEY] = FORMAT_VERSION
         group = file.create_group("data")
         for name, array in arrays.items():
@@ -115,6 +115,7 @@ def _write_hdf5(arrays: dict[str, np.ndarray], path: Path) -> None:
             if "" in parts or "." in parts or is_below_a_blob:
                 raise InputError(f"HDF5 cannot hold a blob called {name}. Write npz or caffemodel.")
             group[name] = array
+    return content.getvalue()
 
 
 def _by_layer(arrays: dict[str, np.ndarray], path: StrPath) -> Weights:

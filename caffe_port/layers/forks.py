@@ -114,7 +114,9 @@ class Upsample(Layer):
     def top_shapes(self, *shapes: Shape) -> list[Shape]:
         x, mask = shapes
         require(image_shape(x) == mask, f"its bottom {x} and its mask {mask} differ in shape")
-        return [x[:2] + self.size(*x[2:])]
+        size = self.size(*x[2:])
+        require(x[2] < size[0] and x[3] < size[1], f"its top of {size} must be larger than {x[2:]}")
+        return [x[:2] + size]
 
     def forward(self, x: np.ndarray, mask: np.ndarray) -> np.ndarray:
         planes, size = x.shape[:2], self.size(*x.shape[2:])

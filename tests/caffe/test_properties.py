@@ -5,7 +5,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 import caffe_port
@@ -30,6 +30,7 @@ from tests.caffe.nets import (
     save,
     source,
 )
+from weights_converter.export import export
 
 writes_files = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 
@@ -43,26 +44,31 @@ def _differences(text, **shapes):
 
 @pytest.mark.parametrize("seed", range(60))
 def test_random_nets_agree_and_export(seed):
-    try:
-        assert _differences(random_net(seed)) == []
-    except msped_core.InputError as error:
-        assert "is larger than its bottom" in str(error)  # noqa: PT017
-    else:
-        weights_converter.to_onnx("net.prototxt", "net.caffemodel")
+    assert _differences(random_net(seed)) == []
+    weights_converter.to_onnx("net.prototxt", "net.caffemodel")
+
+
+def test_an_export_is_checked_and_declared_beyond_a_placeholder_size():
+    """OpenPose declares an image of 1 x 1 pixels."""
+    files = save(source("image", 1, 3, 1, 1) + pool("a", "image") + pool("b", "a") + pool("c", "b"))
+    model, checked = export(*files, None, None, False)
+    assert checked[1] == {"image": (2, 3, 45, 45)}
+    sizes = model.graph.output[0].type.tensor_type.shape.dim
+    assert [size.dim_param or size.dim_value for size in sizes] == ["batch", 3, "c_2", "c_3"]
 
 
 @writes_files
 @given(
-    st.tuples(st.integers(1, 2), st.integers(1, 40), st.integers(7, 30), st.integers(7, 30)),
-    st.integers(1, 70),
-    st.integers(0, 4),
-    st.integers(1, 3),
+    st.tuples(st.integers(1, 3), st.integers(1, 70), st.integers(1, 50), st.integers(1, 50)),
+    st.integers(1, 140),
+    st.tuples(st.integers(0, 4), st.integers(0, 4)),
+    st.tuples(st.integers(1, 3), st.integers(1, 3)),
     st.integers(0, 2),
 )
 def test_the_fast_convolution_agrees_with_the_plain_one(shape, outputs, pad, dilation, followers):
-    text = source("x", *shape) + conv(
-        "c", "x", outputs, f"kernel_size: 3 pad: {pad} dilation: {dilation}"
-    )
+    assume(all(n + 2 * (p - d) > 0 for n, p, d in zip(shape[2:], pad, dilation, strict=True)))
+    window = f"kernel_size: 3 pad: {list(pad)} dilation: {list(dilation)}"
+    text = source("x", *shape) + conv("c", "x", outputs, window)
     files = save(text + "".join([layer("ReLU", "r", "c", "c"), pool("p", "c")][:followers]))
     results = []
     for threshold in (0, np.inf):
