@@ -51,6 +51,7 @@ def describe(dataset: Dataset) -> dict[str, Any]:
     }
     tall, short = heights >= REASONABLE, (heights >= ALL) & (heights < REASONABLE)
     reasonable = heights[tall & (levels <= 1)]
+    by_height, _ = np.histogram(heights[levels <= 1], HEIGHT_EDGES)
     return {
         "dataset": dataset.kind,
         "split": dataset.split,
@@ -59,13 +60,7 @@ def describe(dataset: Dataset) -> dict[str, Any]:
         "persons": counts,
         "per_image": {name: number / len(dataset) for name, number in counts.items()},
         "mean_height": float(reasonable.mean()) if len(reasonable) else None,
-        "heights": dict(
-            zip(
-                map(int, HEIGHT_EDGES[:-1]),
-                np.histogram(heights[levels <= 1], HEIGHT_EDGES)[0].tolist(),
-                strict=True,
-            )
-        ),
+        "heights": dict(zip(map(int, HEIGHT_EDGES[:-1]), by_height.tolist(), strict=True)),
         "occlusion": {
             name: {
                 "tall": int(np.sum(tall & (levels == level))),

@@ -108,9 +108,9 @@ def convert(
     """Convert labels or detections, and say what the new format cannot hold."""
     import msped_eval
     from msped_eval.alignment import on_frames
-    from msped_eval.formats import detection_files, label_writing
+    from msped_eval.formats import detection_writing, label_writing
 
-    check_choice("format", to, [*label_writing.FORMATS, *detection_files.FORMATS])
+    check_choice("format", to, [*label_writing.FORMATS, *detection_writing.FORMATS])
     if target.exists() and Path(source).exists() and target.samefile(source):
         raise InputError(f"{target} is the source. Choose another name.")
     if to in label_writing.FORMATS:
@@ -121,7 +121,7 @@ def convert(
         frames = msped_eval.load_annotations(annotations, split, data) if annotations else None
         found = msped_eval.load_detections(source, data, ids=ids, category=category, labels=frames)
         found, notes = on_frames(found, frames) if frames else (found, [])
-        count, notes = len(found.boxes), notes + detection_files.losses(found, to)
+        count, notes = len(found.boxes), notes + detection_writing.losses(found, to)
         msped_eval.save_detections(found, target, to)
     if as_json:
         output.print_json({"output": str(target), "boxes": count, "notes": notes})

@@ -32,11 +32,8 @@ def demo(folder: options.OutputFolder = Path("msped-demo"), as_json: options.Jso
     """Train, detect, score and convert on made-up data. Needs no download."""
     from msped_eval.streets import NOTICE, write_streets
 
-    streets, plot, pictures = (
-        folder / "synthetic-kaist",
-        folder / "miss-rate.png",
-        folder / "pictures",
-    )
+    streets = folder / "synthetic-kaist"
+    plot, pictures = folder / "miss-rate.png", folder / "pictures"
     output.notice(f"Drawing a street in colour and thermal, in {streets}.\n{NOTICE}")
     write_streets(streets)
     files = {name: folder / f"{name}.json" for name in ("acf", "acf-t-thog")}

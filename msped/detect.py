@@ -91,7 +91,7 @@ def detect(
     """Find persons in colour and thermal images. The same command resumes a run that stopped."""
     from msped_core import set_threads
     from msped_eval import Detections, load_annotations, save_detections
-    from msped_eval.formats.detection_files import check_output
+    from msped_eval.formats.detection_writing import check_output
     from msped_eval.jobs import Job
     from msped_eval.resuming import journal
     from msped_eval.running import Pictures, truth_by_frame

@@ -8,10 +8,10 @@ import numpy as np
 
 from msped_core.errors import InputError, check_choice
 from msped_core.settings import check_range
+from piotr_port.block_histograms import fhog, hog
 from piotr_port.color import COLOR_SPACES, rgb_convert
 from piotr_port.gradients import gradient_magnitude
 from piotr_port.histograms import BORDER_GAIN, gradient_histogram
-from piotr_port.hog import fhog, hog
 from piotr_port.images import prepare_pair
 from piotr_port.padding import Fill, check_fill
 from piotr_port.planes import to_planes

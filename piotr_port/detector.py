@@ -1,39 +1,24 @@
-"""The sliding-window detector: the toolbox's ``acfDetect`` and ``acfModify``."""
+"""The sliding-window detector: the toolbox's ``acfDetect``."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from msped_core.errors import InputError, check_choice
+from msped_core.errors import InputError
 from msped_core.nms import Nms
-from msped_core.rounding import round_half_away, round_to_multiple
-from msped_core.settings import build, check_range
+from msped_core.settings import check_range
 from piotr_port.checkerboards import Checkerboards, Taps
+from piotr_port.decorrelation import cell_side, ldcf
 from piotr_port.forest import Forest
-from piotr_port.ldcf import ldcf
+from piotr_port.modifying import modify
 from piotr_port.padding import pad
 from piotr_port.pyramid import Level, Pyramid
 
 MAX_SIDE = 4096
 MAX_FILTER_SIDE, MAX_FILTERS = 32, 256
-_LARGEST = 10**9  # No setting needs more, and integers would overflow not far beyond.
-# The settings of `modify` that are numbers: how many there are, and whether they are whole.
-_NUMERIC_SETTINGS: dict[str, tuple[int | None, bool]] = {
-    "n_per_oct": (1, True),
-    "n_oct_up": (1, True),
-    "n_approx": (1, True),
-    "lambdas": (None, False),
-    "pad": (2, False),
-    "min_ds": (2, False),
-    "stride": (1, False),
-    "casc_thr": (1, False),
-    "casc_cal": (1, False),
-    "rescale": (1, False),
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +51,7 @@ class Detector:
 
     def __post_init__(self) -> None:
         check_range(self, model_ds=(1, MAX_SIDE), model_ds_pad=(self.cell, MAX_SIDE))
-        check_range(self, stride=(1, MAX_SIDE), casc_thr=(-np.inf, _LARGEST))
+        check_range(self, stride=(1, MAX_SIDE), casc_thr=(-np.inf, 10**9))
         if self.filters is not None:
             _check_filters(self.filters, self.pyramid.channels.depth)
             if self.checkerboards:
@@ -87,8 +72,8 @@ class Detector:
 
     @property
     def cell(self) -> int:
-        """The side of a feature's cell in pixels. Filtering doubles it."""
-        return self.pyramid.channels.shrink * (1 if self.filters is None else 2)
+        """The side of a feature's cell in pixels."""
+        return cell_side(self.pyramid.channels.shrink, self.filters is not None)
 
     @property
     def window(self) -> tuple[int, int]:
@@ -152,21 +137,7 @@ class Detector:
         rescale:
             Makes a model for persons this many times as tall, by moving its features.
         """
-        for name in settings:
-            check_choice("detector setting", name, [*_NUMERIC_SETTINGS, "nms"])
-        nms = _changed_nms(self.nms, settings.pop("nms", {}))
-        values = {name: _numbers(name, value) for name, value in settings.items()}
-        forest = self.forest.calibrated(values.pop("casc_cal", 0))
-        stride = self._whole_cells(values.pop("stride", self.stride))
-        casc_thr, rescale = values.pop("casc_thr", self.casc_thr), values.pop("rescale", 1)
-        if "pad" in values:
-            shrink = self.pyramid.channels.shrink
-            values["pad"] = tuple(round_to_multiple(values["pad"], shrink).tolist())
-        pyramid = replace(self.pyramid, **values)
-        modified = replace(
-            self, forest=forest, pyramid=pyramid, stride=stride, casc_thr=casc_thr, nms=nms
-        )
-        return modified if rescale == 1 else modified._rescaled(rescale)
+        return modify(self, settings)
 
     @property
     def _depth(self) -> int:
@@ -187,40 +158,6 @@ class Detector:
         filters, *place = self._layout.locate(used)
         return forest, place, self._layout.taps[filters]
 
-    def _whole_cells(self, pixels: float) -> int:
-        return max(self.cell, int(round_to_multiple(pixels, self.cell)))
-
-    def _rescaled(self, factor: float) -> "Detector":
-        """Move each feature to its place in the new window, and scale its threshold to suit."""
-        if self.filters is not None or self.checkerboards or not self.pyramid.lambdas:
-            raise InputError("rescale needs a model with lambdas and without filters.")
-        if not 1 / 16 <= factor <= 16:
-            raise InputError(f"rescale must be from 1/16 to 16, not {factor}.")
-        height, width = (self._whole_cells(side * factor) for side in self.model_ds_pad)
-        stretch = np.divide((height, width), self.model_ds_pad)
-        rows, columns = height // self.cell, width // self.cell
-
-        channels, splits = self.pyramid.channels, self.forest.child > 0
-        channel, column, row = np.unravel_index(
-            self.forest.fids * splits, (channels.depth, *self.window[::-1])
-        )
-        row = np.minimum(round_to_multiple(row * stretch[0], 1), rows - 1)
-        column = np.minimum(round_to_multiple(column * stretch[1], 1), columns - 1)
-        gains = channels.per_channel(np.sqrt(stretch.prod()) ** -np.array(self.pyramid.lambdas))
-        forest = replace(
-            self.forest,
-            fids=row + rows * (column + columns * channel),
-            thrs=self.forest.thrs * gains[channel].astype(np.float32),
-            length=None,
-        )
-        return replace(
-            self,
-            forest=forest,
-            model_ds=tuple(round_half_away(stretch * self.model_ds).tolist()),
-            model_ds_pad=(height, width),
-            stride=self._whole_cells(self.stride * factor),
-        )
-
 
 def _check_filters(filters: np.ndarray, depth: int) -> None:
     if filters.ndim != 4 or filters.shape[2] != depth or filters.size == 0:
@@ -230,30 +167,5 @@ def _check_filters(filters: np.ndarray, depth: int) -> None:
             f"A channel may have {MAX_FILTERS} filters with sides of {MAX_FILTER_SIDE}, "
             f"unlike {filters.shape}."
         )
-    if filters.dtype.kind not in "iuf" or not (np.abs(filters) <= _LARGEST).all():
+    if filters.dtype.kind not in "iuf" or not (np.abs(filters) < 1e9).all():
         raise InputError("The filters are damaged: a weight is not a finite number.")
-
-
-def _numbers(name: str, value: Any) -> Any:
-    """The value of a numeric setting, as one number or a tuple."""
-    count, whole = _NUMERIC_SETTINGS[name]
-    lowest = -np.inf if name == "casc_thr" else -_LARGEST
-
-    def is_fit(number: Any) -> bool:
-        is_number = isinstance(number, Real) and not isinstance(number, bool)
-        return is_number and lowest <= number <= _LARGEST and not (whole and number % 1)
-
-    numbers = list(value) if np.iterable(value) and not isinstance(value, str) else [value]
-    if len(numbers) != (count or len(numbers)) or not all(map(is_fit, numbers)):
-        amount = {1: "a {}number", 2: "two {}numbers", None: "a list of {}numbers"}[count]
-        raise InputError(f"{name} must be {amount.format('whole ' * whole)}, not {value!r}.")
-    listed = tuple(map(int if whole else float, numbers))
-    return listed[0] if count == 1 else listed
-
-
-def _changed_nms(present: Nms, change: Nms | Mapping[str, Any]) -> Nms:
-    if isinstance(change, Nms):
-        return change
-    if not isinstance(change, Mapping):
-        raise InputError(f"nms must hold settings such as nms.type=none, not {change!r}.")
-    return build(Nms, asdict(present) | dict(change), "NMS setting")

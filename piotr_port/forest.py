@@ -13,7 +13,7 @@ from piotr_port.checkerboards import Taps, feature
 MAX_TREES, MAX_DEPTH = 100_000, 64
 _MAX_VALUE = 1e30  # So that no sum overflows.
 _BLOCK = 2**14  # Samples that walk together. Their values stay in the cache from tree to tree.
-_ARRAYS = ("fids", "thrs", "child", "hs")
+ARRAYS = ("fids", "thrs", "child", "hs")
 _NODE = np.dtype([("fid", "u4"), ("thr", "f4"), ("right", "u4"), ("h", "f4")], align=True)
 
 
@@ -34,11 +34,11 @@ class Forest:
     length: int | None = None
 
     def __post_init__(self) -> None:
-        for name in _ARRAYS:  # The kernel trusts what is checked here, so it must not change.
+        for name in ARRAYS:  # The kernel trusts what is checked here, so it must not change.
             array = np.array(getattr(self, name))
             array.flags.writeable = False
             object.__setattr__(self, name, array)
-        shapes = [getattr(self, name).shape for name in _ARRAYS]
+        shapes = [getattr(self, name).shape for name in ARRAYS]
         if len(set(shapes)) > 1 or self.fids.ndim != 2 or self.fids.size == 0:
             raise InputError(f"A forest's arrays must all be nodes x trees, not {shapes}.")
         if self.n_trees > MAX_TREES:

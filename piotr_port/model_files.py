@@ -18,7 +18,7 @@ from msped_core.files import StrPath, read_arrays, write_arrays
 from msped_core.nms import Nms
 from msped_core.settings import build, names_of, to_plain
 from piotr_port.detector import Detector
-from piotr_port.forest import Forest
+from piotr_port.forest import ARRAYS, Forest
 from piotr_port.matlab_export import write_matlab_model
 from piotr_port.matlab_model import read_matlab_model
 from piotr_port.pyramid import Pyramid
@@ -27,7 +27,6 @@ FORMAT_VERSION = 1
 MODEL_FILE = "model.npz"  # Its name in the folder of a run.
 # The one public copy of this model has so much added to every tree that nearly all windows pass.
 _OVERCALIBRATED = {"checkerboards-caltech": 0.2}
-_TREES = ("fids", "thrs", "child", "hs")
 
 
 @dataclass(frozen=True)
@@ -70,12 +69,12 @@ def save_detector(detector: Detector, path: StrPath) -> None:
 
 def forest_arrays(forest: Forest) -> dict[str, Any]:
     """A forest as named arrays, for `write_arrays`."""
-    return {name: getattr(forest, name) for name in _TREES} | {"length": forest.length or 0}
+    return {name: getattr(forest, name) for name in ARRAYS} | {"length": forest.length or 0}
 
 
 def forest_from_arrays(arrays: Mapping[str, np.ndarray]) -> Forest:
     """The inverse of `forest_arrays`. A missing array raises `KeyError`."""
-    fids, thrs, child, hs = (arrays[name] for name in _TREES)
+    fids, thrs, child, hs = (arrays[name] for name in ARRAYS)
     length = int(arrays["length"].item()) or None
     return Forest(fids, thrs, child, hs, length)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from piotr_port.binning import Samples
 from piotr_port.checkerboards import Checkerboards, Filtered
-from piotr_port.ldcf import ldcf
+from piotr_port.decorrelation import cell_side, ldcf
 from piotr_port.smoothing import conv_tri
 from piotr_port.windows import Windows, as_pair
 
@@ -27,7 +27,7 @@ class Features:
     @cached_property
     def cells(self) -> tuple[int, int]:
         """The rows and columns of the model."""
-        cell = self.windows.channels.shrink * (1 if self.filters is None else 2)
+        cell = cell_side(self.windows.channels.shrink, self.filters is not None)
         return self.windows.model_ds_pad[0] // cell, self.windows.model_ds_pad[1] // cell
 
     @cached_property

@@ -124,7 +124,7 @@ def _search(
     totals: np.ndarray,
     least: int,
 ) -> tuple[int, int, int]:
-    """The error, the place in `rows` and the bin of the first best split that errs below `least`."""
+    """The error, the place in `rows` and the bin of the first best split below `least`."""
     histograms, errors = np.empty(_GROUP * N_BINS, np.int32), np.empty(_GROUP, np.int64)
     best, best_bin, last = -1, 0, len(rows) - 1
     for first in range(0, len(rows), _GROUP):

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from msped_core.rounding import round_half_away
+from piotr_port.block_histograms import fhog
 from piotr_port.gradients import gradient_magnitude
 from piotr_port.histograms import gradient_histogram
-from piotr_port.hog import fhog
 from piotr_port.resampling import resample
 
 # KAIST's reader is called imreadHistEq but does not equalise: it multiplies by this.

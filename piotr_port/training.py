@@ -17,6 +17,7 @@ from msped_core.progress import heading, track
 from msped_core.settings import check_range
 from msped_core.threads import parallel_map
 from piotr_port.boosting import Boosting
+from piotr_port.decorrelation import cell_side
 from piotr_port.detector import Detector
 from piotr_port.fitting import fit_lambdas, fit_ldcf_filters
 from piotr_port.forest import MAX_TREES
@@ -103,9 +104,10 @@ class Trainer:
             pyramid, filters = self._pyramid(windows, persons), self._filters(windows, persons)
         bank = "intended" if self.filters == "checkerboards" else None
         features = Features(windows, pyramid.smooth, filters, bank)
-        units, step = fit_units(features, persons), 1 + self.flip
-        positives = Store(features, step * len(persons), units)
-        positives.fill(step * np.arange(len(persons)), persons, "Positives", self.flip)
+        units, views = fit_units(features, persons), 2 if self.flip else 1
+        n_positives = views * len(persons)
+        positives = Store(features, n_positives, units)
+        positives.fill(np.arange(0, n_positives, views), persons, "Positives", self.flip)
 
         most_new = min(self.n_neg, self.n_per_neg * len(examples))
         room = min(max(self.n_neg, self.n_acc_neg), most_new * len(self.n_weak))
@@ -121,22 +123,21 @@ class Trainer:
                 found = self.negatives(windows, after.detector if after else None, random)
                 slots, places = _accumulate(places, found, room, random)
                 negatives.fill(slots, found, "Negatives")
-                samples = negatives.first(len(places)), positives.first(step * len(persons))
+                samples = negatives.first(len(places)), positives.first(n_positives)
                 forest = self.boosting.train(*samples, self.n_weak[number], random)
             window = self.model_ds, windows.model_ds_pad, self.stride, self.casc_thr
-            after = Stage(
-                number, Detector(forest, pyramid, *window, self.nms, filters, bank), places
-            )
+            detector = Detector(forest, pyramid, *window, self.nms, filters, bank)
+            after = Stage(number, detector, places)
             _log.info(
                 f"{title}: {forest.n_trees:,} trees on {forest.length:,} features of "
-                f"{step * len(persons):,} positives and {len(places):,} negatives "
+                f"{n_positives:,} positives and {len(places):,} negatives "
                 f"({len(found):,} new), {time.perf_counter() - started:.1f} s."
             )
             yield after
 
     def windows(self, examples: Sequence[Example]) -> Windows:
         """What cuts this model's windows from the frames."""
-        cell = self.pyramid.channels.shrink * (2 if self.filters == "ldcf" else 1)
+        cell = cell_side(self.pyramid.channels.shrink, self.filters == "ldcf")
         height, width = (math.ceil(side / cell) * cell for side in self.model_ds_pad)
         return Windows(examples, self.pyramid.channels, self.model_ds, (height, width))
 

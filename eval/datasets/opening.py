@@ -35,15 +35,17 @@ def open_dataset(
     thermal_range: Limits | None = None,
     resize_thermal: bool = False,
     data: StrPath | None = None,
+    layout: type[Layout] | None = None,
 ) -> Dataset:
     """Open a download of any known kind, or a folder of your own, as a sequence of frames.
 
     `split` is one of the set's splits or a list file, and by default the test split. `annotations`
     replace the set's own labels: anything that `load_annotations` reads, or for Tokyo and MSRS
     ``masks`` or ``boxes``. If they cover only part of a training split, that part is taken.
-    `thermal_range` and `resize_thermal` are those of `read_pair`.
+    `thermal_range` and `resize_thermal` are those of `read_pair`. `layout` is a reader of your own.
     """
-    dataset = _open(recognise(root), split, annotations, data)
+    reader = layout(Tree(Path(root))) if layout else recognise(root)
+    dataset = _open(reader, split, annotations, data)
     return replace(dataset, thermal_range=thermal_range, resize_thermal=resize_thermal)
 
 

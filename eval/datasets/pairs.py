@@ -78,8 +78,9 @@ def pair_up(
 
 
 def _images(paths: list[Path]) -> list[Entry]:
-    visible, thermal, *_ = *(ImageFile(File(str(path))) for path in paths), None
-    return [Entry(frame_name(paths[0].name, str(paths[0].absolute())), visible, thermal)]
+    visible, *thermal = (ImageFile(File(str(path))) for path in paths)
+    name = frame_name(paths[0].name, str(paths[0].absolute()))
+    return [Entry(name, visible, thermal[0] if thermal else None)]
 
 
 def _folders(paths: list[Path]) -> list[Entry]:
@@ -107,6 +108,6 @@ def _videos(paths: list[Path]) -> list[Entry]:
     name = parse_video(str(paths[0].absolute())) or frame_key(paths[0].name)
     entries = []
     for index in range(len(videos[0])):
-        visible, thermal, *_ = *(VideoFrame(video, index) for video in videos), None
-        entries.append(Entry(video_frame(name, index), visible, thermal, name))
+        thermal = VideoFrame(videos[1], index) if len(videos) > 1 else None
+        entries.append(Entry(video_frame(name, index), VideoFrame(videos[0], index), thermal, name))
     return entries

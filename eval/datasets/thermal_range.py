@@ -8,7 +8,7 @@ import numpy as np
 from msped_core.errors import InputError
 
 Limits = tuple[float, float]
-_OUTLIERS = 0.1  # The percentage of pixels at either end that a fitted range leaves out.
+_OUTLIERS = 0.01  # The percentage of pixels at either end that a fitted range leaves out.
 
 
 def eight_bits(image: np.ndarray, thermal_range: Limits) -> np.ndarray:

@@ -38,6 +38,11 @@ def ldcf(channels: np.ndarray, filters: np.ndarray) -> np.ndarray:
     return resample(filter_channels(channels, filters), 0.5)
 
 
+def cell_side(shrink: int, is_filtered: bool) -> int:
+    """The pixels along a feature's cell. `ldcf` doubles them."""
+    return 2 * shrink if is_filtered else shrink
+
+
 @kernel(fused=True)
 def _correlate(planes: np.ndarray, taps: np.ndarray, out: np.ndarray) -> None:
     count, width, height = out.shape
