@@ -111,7 +111,13 @@ def _by_name(
         f"It has nothing for {len(missing)} of the {unit}, such as {min(missing, default='')}. "
         "Their persons count as missed."
     )
-    return found[detections.image], [note] if missing else []
+    notes = [note] if missing else []
+    # Results for all frames of a video are usual. Other strangers may be misspelt.
+    if strangers := [
+        each for each in compress(detections.frames, found < 0) if not parse_frame(each)
+    ]:
+        notes.append(f"{len(strangers):,} of its frames, such as {strangers[0]}, have no labels.")
+    return found[detections.image], notes
 
 
 def _videos(frames: list[str]) -> set[str]:

@@ -31,7 +31,9 @@ class Labelled(NamedTuple):
 def occlusion_level(box: Sequence[float], visible: Sequence[float]) -> int:
     """0, 1 or 2 for none, partial or heavy, where labels give only the visible part."""
     area, seen = box[2] * box[3], visible[2] * visible[3]
-    return (seen < area) + (seen < area and area > 0 and seen / area < MOSTLY_VISIBLE)
+    if not seen < area:
+        return 0
+    return 2 if area > 0 and seen / area < MOSTLY_VISIBLE else 1
 
 
 def check_pixels(boxes: np.ndarray, name: str) -> None:

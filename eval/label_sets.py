@@ -30,9 +30,8 @@ _FILTERED_FOR = {
 }
 _USUAL_PROTOCOLS = {"citypersons-val": ("citypersons-reasonable",)}  # Its frames do not tell.
 # What may differ between two protocols that count the same persons.
-_NOT_ABOUT_PERSONS = (
-    "name frames iou miss_floor dt_aspect_ratio dt_min_height dt_max_height_exclusive"
-)
+_NOT_ABOUT_PERSONS = ("name", "frames", "iou", "miss_floor")
+_ABOUT_DETECTIONS = ("dt_aspect_ratio", "dt_min_height", "dt_max_height_exclusive")
 
 
 def recognised(labels: Annotations) -> Annotations:
@@ -68,7 +67,7 @@ def own_protocol(labels: Annotations) -> Protocol | None:
 def check_protocol(labels: Annotations, protocol: Protocol) -> None:
     """Refuse to put a protocol's name on labels that were filtered for another."""
     if own := own_protocol(labels):
-        free = {key: getattr(own, key) for key in _NOT_ABOUT_PERSONS.split()}
+        free = {key: getattr(own, key) for key in (*_NOT_ABOUT_PERSONS, *_ABOUT_DETECTIONS)}
         if replace(protocol, **free) != own:
             raise InputError(
                 f"{labels.name} is already filtered for {own.name}, so {protocol.name} cannot "

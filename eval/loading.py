@@ -32,7 +32,8 @@ def load_annotations(
     every 30th.
     """
     if isinstance(source, str | os.PathLike):
-        if paths := walk(Path(source)) if Path(source).is_dir() else None:
+        paths = walk(Path(source)) if Path(source).is_dir() else None
+        if paths:
             from msped_eval.datasets import find_dataset
 
             if dataset := find_dataset(source, split, paths):

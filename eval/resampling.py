@@ -34,7 +34,8 @@ def group_frames(frames: Sequence[str], run_length: int | None = None) -> tuple[
     length = math.isqrt(len(frames)) if run_length is None else run_length
     if length < 1:
         raise InputError(f"A run must be at least 1 frame long, not {length}.")
-    return np.arange(len(frames)) // length, f"runs of {length} frames" if length > 1 else "frames"
+    run = np.arange(len(frames)) // min(length, len(frames))
+    return run, f"runs of {length} frames" if length > 1 else "frames"
 
 
 def persons_by_video(result: Result, video: np.ndarray) -> np.ndarray:

@@ -56,12 +56,9 @@ def evaluate(
     notes += hints.about_detections(detections.boxes, matches)
     advice = [f"{detections.name}: {note}" for note in (*detections.notes, *notes)]
     advice += hints.about_labels(labels, protocol, int((~ignore).sum()))
-    inferred = f"{protocol.name} is inferred: the papers print only part of their rules."
-    caveat = (
-        " ".join(filter(None, [label_sets.caveat(labels), inferred * protocol.inferred])) or None
-    )
+    caveat = _caveat(labels, protocol)
     return Result(
-        detections.name, labels.name, protocol, labels.frames, matches, (*advice,), caveat
+        detections.name, labels.name, protocol, labels.frames, matches, tuple(advice), caveat
     )
 
 
@@ -71,3 +68,10 @@ def default_protocols(labels: Annotations) -> list[Protocol]:
     names = labels.protocols or (benchmark.default_protocols if benchmark else ("plain",))
     protocols = [PROTOCOLS[name] for name in names]
     return [each for each in protocols if in_subset(labels.frames, each.frames, labels.times).any()]
+
+
+def _caveat(labels: Annotations, protocol: Protocol) -> str | None:
+    caveats = [label_sets.caveat(labels)]
+    if protocol.inferred:
+        caveats.append(f"{protocol.name} is inferred: the papers print only part of their rules.")
+    return " ".join(filter(None, caveats)) or None

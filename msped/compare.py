@@ -62,5 +62,5 @@ def _row(comparison: "Comparison") -> list[str]:
         *(scores.percent(result, result.mr) for result in (first, second)),
         f"{100 * difference.estimate:+.2f}",
         scores.span(difference, signed=True),
-        verdicts[comparison.better] + " (see below)" * bool(difference.caveat),
+        verdicts[comparison.better] + (" (see below)" if difference.caveat else ""),
     ]

@@ -91,7 +91,8 @@ def hits_by_iou(matches: Matches, used: np.ndarray, ious: np.ndarray) -> np.ndar
 
 def _check_pairs(n_images: int, gt_image: np.ndarray, dt_image: np.ndarray) -> None:
     labelled, found = (np.bincount(image, minlength=n_images) for image in (gt_image, dt_image))
-    for image in np.flatnonzero(labelled * found > MAX_PAIRS)[:1]:
+    if (too_many := labelled * found > MAX_PAIRS).any():
+        image = too_many.argmax()
         raise InputError(
             f"Frame {image + 1} has {found[image]:,} detections and {labelled[image]:,} labelled "
             f"boxes, which is over the limit of {MAX_PAIRS:,} pairs. Keep only its best detections."

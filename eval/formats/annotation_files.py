@@ -16,7 +16,7 @@ from msped_eval.formats.archives import Member
 from msped_eval.formats.result_text import video_of
 from msped_eval.formats.sources import by_frame, members, walk
 from msped_eval.formats.text import is_json, opens_with
-from msped_eval.frames import BENCHMARKS, CALTECH, KAIST, parse_frame, sampled_frames
+from msped_eval.frames import BENCHMARKS, CALTECH, KAIST, Benchmark, parse_frame, sampled_frames
 from msped_eval.protocols import Protocol
 
 
@@ -51,9 +51,10 @@ def read_files(
     protocol: Protocol | None = None,
 ) -> Annotations:
     """Labels for those `wanted` frames that there are, under a known set's name or `name`."""
-    details = name, "\n".join(wanted or ()), protocol and protocol.occlusion is None
+    benchmark = _benchmark_by_rules(protocol)
+    details = name, "\n".join(wanted or ()), benchmark.name if benchmark else None
     labels = label_cache.cached(
-        on_disk, details, lambda: _read(list_members(), name, wanted, protocol)
+        on_disk, details, lambda: _read(list_members(), name, wanted, benchmark)
     )
     return label_sets.recognised(replace(labels, name=name))
 
@@ -71,8 +72,15 @@ def read_frame(member: Member) -> list[Labelled]:
         raise InputError(f"{error} YOLO labels need their images: use --dataset.") from None
 
 
+def _benchmark_by_rules(protocol: Protocol | None) -> Benchmark | None:
+    """It decides how unknown videos are sampled. Only KAIST's rules ask for occlusion levels."""
+    if protocol is None:
+        return None
+    return CALTECH if protocol.occlusion is None else KAIST
+
+
 def _read(
-    files: list[Member], name: str, wanted: list[str] | None, protocol: Protocol | None
+    files: list[Member], name: str, wanted: list[str] | None, benchmark: Benchmark | None
 ) -> Annotations:
     first, location = files[0].read(), files[0].location
     if not (is_mat(first) or is_json(first)):
@@ -80,20 +88,19 @@ def _read(
         frames = _frames_to_read(named, wanted) or list(named)
         return Annotations.from_objects({each: read_frame(named[each]) for each in frames}, name)
     if is_mat(first) and "A" in (variables := read_mat(first, location)):
-        return _read_videos(files, name, wanted, protocol)
+        return _read_videos(files, name, wanted, benchmark)
     if len(files) > 1:
         raise InputError(
             f"{name} holds several kinds of labels. Name one, such as {files[0].path}."
         )
     if not is_mat(first):
         return coco.read_annotations(first, location)
-    return (citypersons if citypersons.holds_labels(variables) else cells).read_annotations(
-        variables, location
-    )
+    reader = citypersons if citypersons.holds_labels(variables) else cells
+    return reader.read_annotations(variables, location)
 
 
 def _read_videos(
-    files: list[Member], name: str, wanted: list[str] | None, protocol: Protocol | None
+    files: list[Member], name: str, wanted: list[str] | None, benchmark: Benchmark | None
 ) -> Annotations:
     videos: dict[str, vbb.Video] = {}
     for member in files:
@@ -110,8 +117,7 @@ def _read_videos(
 
     frames = _frames_to_read(set(every(1)), wanted)
     if not frames:
-        by_rules = (CALTECH if protocol.occlusion is None else KAIST) if protocol else None
-        frames = every(vbb.benchmark_of_videos(videos, by_rules).skip)
+        frames = every(vbb.benchmark_of_videos(videos, benchmark).skip)
     objects = {}
     for frame in frames:
         video, index = parse_frame(frame) or ("", 0)

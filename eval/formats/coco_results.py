@@ -49,9 +49,13 @@ def read_detections(
         content = _Results(annotations=read_as(list[_Entry], data, name, _EXPECTED))
     else:
         content = read_as(_Results, data, name, _EXPECTED)
-    first_id = plain_id(str(ids))
-    is_file = ids is not None and isinstance(first_id, str)
-    index, index_name = (_read_index(str(ids)), str(ids)) if is_file else (content, name)
+    index: Index = content
+    index_name, first_id = name, None
+    match None if ids is None else plain_id(str(ids)):
+        case int(number):
+            first_id = number
+        case str(path):
+            index, index_name = _read_index(path), path
     if index.person_id is not None:
         person_id = index.person_id
 
@@ -66,7 +70,7 @@ def read_detections(
         if index.images:
             return _by_index(found, keys, index.frames(index_name), index_name)
         if not any(isinstance(key, str) and not key.isdecimal() for key in keys):
-            return _by_number(found, keys, first_id if isinstance(first_id, int) else None)
+            return _by_number(found, keys, first_id)
     return replace(found, keyed_by="row", frames=tuple(frame_name(str(key)) for key in keys))
 
 
@@ -119,11 +123,13 @@ def _persons(
             f"{name} has the categories {listed}, but {problem}. Name theirs with --category."
         )
     kept = np.array([kind == chosen for kind in kinds])[places]
+    if kept.all():
+        return entries, ()
     note = (
         f"Category {chosen} is taken for the persons, and {np.sum(~kept):,} other boxes are left "
         "out. --category names another."
     )
-    return list(compress(entries, kept.tolist())), (note,) * (category is None and not kept.all())
+    return list(compress(entries, kept.tolist())), (note,) if category is None else ()
 
 
 def _usual_category(kinds: list[int | str], person_id: int | str | None) -> int | str | None:

@@ -33,7 +33,8 @@ def save_detections(detections: DetectionSource, path: StrPath, format: str | No
     their names go into a second file, `path` with ``.frames`` added, which loading looks for.
     """
     target, found = Path(path), load_detections(detections)
-    content = _render(found, format := _format_for(target, format))
+    format = _format_for(target, format)
+    content = _render(found, format)
     if not isinstance(content, dict):
         with atomic(target) as draft:  # The list comes first, so the file is never without it.
             draft.write_bytes(content)
@@ -49,8 +50,9 @@ def losses(detections: Detections, format: str) -> list[str]:
     """A sentence on each thing that `format` cannot hold."""
     notes = []
     if detections.frames and format in _BY_POSITION:
-        kept = " Keep the .frames file beside it." * frame_record.is_needed(detections)
-        notes.append(f"{format} cannot hold the frames' names, only their positions.{kept}")
+        notes.append(f"{format} cannot hold the frames' names, only their positions.")
+        if frame_record.is_needed(detections):
+            notes[-1] += " Keep the .frames file beside it."
     if format == "per-frame":
         notes.append(
             "per-frame is read back as the devkit reads it: with 4 decimals, scores with 8."

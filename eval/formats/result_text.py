@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from msped_core.boxes import from_corners, to_corners
+from msped_core.boxes import as_boxes, from_corners, to_corners
 from msped_core.errors import InputError
 from msped_eval.detections import Detections
 from msped_eval.formats.archives import Member
@@ -36,8 +36,8 @@ def read_table(rows: Rows) -> Detections:
     if {"x", "x2"} <= set(header):
         raise InputError(f"{rows.name}: its header names corners. Boxes must be x, y, w, h.")
     if set(_COLUMNS) <= set(header):
-        unnamed = len(rows.lines[0].split()) - len(header) if rows.lines else 0
-        header = ["index"] * (unnamed == 1) + header  # As pandas writes it.
+        if rows.lines and len(rows.lines[0].split()) == len(header) + 1:
+            header.insert(0, "index")  # pandas gives that column no heading.
         if "class" in header and len(rows.words(header.index("class"))) > 1:
             raise InputError(f"{rows.name} has several classes. Keep only the rows of persons.")
         return Detections.from_table(rows.numbers(header, _COLUMNS), rows.name)
@@ -86,11 +86,12 @@ def read_frames(files: list[Member], name: str) -> Detections:
             )
         tables.append(rows.numbers(_DEVKIT_COLUMNS, _DEVKIT_COLUMNS[1:]))
         kinds.update(map(str.lower, rows.words(0)))
-    with np.errstate(over="ignore", invalid="ignore"):  # `Detections` refuses what overflows.
-        boxes = _reprinted(from_corners(np.concatenate(tables)))
+    with np.errstate(over="ignore", invalid="ignore"):  # What overflows is refused as not finite.
+        boxes = as_boxes(_reprinted(from_corners(np.concatenate(tables))), (5,), f"{name}: boxes")
     note = f"As in the devkit, rows of all labels count as persons: {', '.join(sorted(kinds))}."
+    notes = (note,) if len(kinds) > 1 else ()
     image = np.arange(len(named)).repeat(list(map(len, tables)))
-    return Detections(image, boxes, name, "name", tuple(named), notes=(note,) * (len(kinds) > 1))
+    return Detections(image, boxes, name, "name", tuple(named), notes=notes)
 
 
 def format_table(frames: Iterable[tuple[int, np.ndarray]]) -> str:

@@ -56,10 +56,8 @@ def _object(element: ElementTree.Element) -> Labelled:
     sides = {side.tag: side.text or "" for box in element.findall("bndbox") for side in box}
     if "xmin" in sides:
         left, top, right, bottom = (float(sides[tag]) for tag in _VOC)
-        box, ignore = (
-            [left, top, right - left, bottom - top],
-            float(element.findtext("difficult") or 0),
-        )
+        box = [left, top, right - left, bottom - top]
+        ignore = float(element.findtext("difficult") or 0)
     else:
         box, ignore = [float(sides[tag]) for tag in _KAIST], 0
     occlusion = float(element.findtext("occlusion") or 0)

@@ -150,6 +150,11 @@ def test_stems_find_the_frames_of_other_sets():
     assert evaluate(found, {"test/a": [], "test/b": [person]}, "plain").tp == 1
 
 
+def test_a_name_that_the_labels_lack_is_told():
+    found = saved([{"image_id": id, "bbox": [1, 2, 3, 4], "score": 1} for id in ("a", 7)])
+    assert "such as 7, have no labels" in evaluate(found, {"a": [], "007": []}).hints[0]
+
+
 def test_a_pickle_is_never_opened(write):
     with pytest.raises(InputError, match="is a pickle"):
         load_detections(write("results.pkl", b"\x80\x04"))
