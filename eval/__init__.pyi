@@ -9,14 +9,17 @@ from .datasets import (
     red_channel,
 )
 from .datasets.images import read_pair
+from .datasets.thermal_range import eight_bits
 from .detections import Detections
 from .diagnosis import Diagnosis, diagnose
-from .formats.detection_files import load_detections, save_detections
+from .formats.detection_files import load_detections
+from .formats.detection_writing import save_detections
 from .formats.label_writing import save_annotations
 from .gallery import draw_gallery
 from .loading import load_annotations
-from .models import load_detector
+from .models import detect, load_detector
 from .plots import figure, plot
+from .preparation import Preparation
 from .protocols import PROTOCOLS, Protocol, load_protocol
 from .ranking import Standing, leaderboard
 from .reproduction import reproduce
@@ -36,13 +39,16 @@ __all__ = [
     "HistogramMatching",
     "Interval",
     "Outcome",
+    "Preparation",
     "Protocol",
     "Result",
     "Standing",
     "check",
     "compare",
+    "detect",
     "diagnose",
     "draw_gallery",
+    "eight_bits",
     "evaluate",
     "figure",
     "interval",

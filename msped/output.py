@@ -5,6 +5,7 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Iterable, Sequence
+from itertools import chain, zip_longest
 from typing import Any
 
 
@@ -26,17 +27,28 @@ def print_note(text: str) -> None:
 
 
 def print_table(headings: Sequence[str], sections: Iterable[Iterable[Sequence[str]]]) -> None:
-    """Print groups of rows. A heading that starts with ``>`` aligns its column to the right."""
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
+    """Print groups of rows. A heading that starts with ``>`` aligns its column to the right.
 
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for heading in headings:
-        table.add_column(heading.lstrip(">"), justify="right" if heading[0] == ">" else "left")
-    for rows in sections:
-        for row in rows:
-            table.add_row(*row)
-        table.add_section()
-    # A table keeps its own width, so that no name or number is ever cut short.
-    Console(width=10_000, markup=False, emoji=False, highlight=False).print(table)
+    A cell may have several lines. None is ever cut short to fit the terminal.
+    """
+    from rich.cells import cell_len
+
+    titles = _lines([[heading.lstrip(">") for heading in headings]])
+    groups = [lines for rows in sections if (lines := _lines(rows))]
+    columns = zip_longest(*chain(titles, *groups), fillvalue="")
+    widths = [max(map(cell_len, column)) for column in columns]
+
+    def padded(text: str, heading: str, width: int) -> str:
+        gap = " " * (width - cell_len(text))
+        return gap + text if heading[0] == ">" else text + gap
+
+    def block(lines: list[tuple[str, ...]]) -> str:
+        return "\n".join("  ".join(map(padded, line, headings, widths)).rstrip() for line in lines)
+
+    print(block(titles), "-" * (sum(widths) + 2 * len(widths) - 2), sep="\n")
+    print(*map(block, groups), sep="\n\n")
+
+
+def _lines(rows: Iterable[Sequence[str]]) -> list[tuple[str, ...]]:
+    split = ([cell.split("\n") for cell in row] for row in rows)
+    return [line for cells in split for line in zip_longest(*cells, fillvalue="")]

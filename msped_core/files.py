@@ -67,7 +67,7 @@ def read_arrays(path: StrPath, max_bytes: int = 2**31) -> dict[str, Any]:
                 for entry in archive.infolist()
             }
         except Exception as error:  # zipfile, zlib and NumPy report damage with many types.
-            raise InputError(f"{path} cannot be read as an .npz file: {error}.") from None
+            raise InputError(f"{path} cannot be read as an .npz file: {error!s:.200}.") from None
 
 
 def _read_entry(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Any:
