@@ -31,6 +31,7 @@ _LATEX = str.maketrans(
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}"}
 )
+_WIDEST_LABEL, _WIDEST_OTHER = 26, 12  # In letters.
 
 
 def to_json(reports: Sequence[Report]) -> str:
@@ -70,16 +71,18 @@ def to_latex(reports: Sequence[Report]) -> str:
     blocks = []
     for report in reports:
         headings, rows = report.as_text()
-        others = "".join("r" if heading[0] == ">" else "l" for heading in headings[1:])
+        rows = [[heading.lstrip(">") for heading in headings], *rows]
+        sides = [r"\raggedleft" if heading[0] == ">" else r"\raggedright" for heading in headings]
         top, *body = (
-            " & ".join("--" if text == NOTHING else _latex(text) for text in row) + r" \\"
-            for row in [[heading.lstrip(">") for heading in headings], *rows]
+            " & ".join(f"{side} {_latex(text)}" for side, text in zip(sides, row, strict=True))
+            + r" \tabularnewline"
+            for row in rows
         )
         lines = [
             r"\begin{table}",
             r"\centering\scriptsize\setlength{\tabcolsep}{2pt}",
             rf"\caption{{{_latex(report.title)}}}",
-            r"\begin{tabular}{p{0.2\linewidth}" + others + "}",
+            r"\begin{tabular}{" + _latex_columns(rows) + "}",
             *(r"\hline", top, r"\hline", *body, r"\hline"),
             r"\end{tabular}\par\smallskip\raggedright",
             *(rf"{_latex(note)}\par" for note in report.all_notes),
@@ -95,8 +98,19 @@ def _rst(text: str) -> str:
     return re.sub(r"^(?![-+]\d)(?=\W|\w+[.)]( |$))", r"\\ ", inline)
 
 
+def _latex_columns(rows: list[list[str]]) -> str:
+    """Columns that share the line by the length of their texts. Long texts are wrapped."""
+    label, *others = (max(map(len, column)) + 2 for column in zip(*rows, strict=True))
+    lengths = [min(label, _WIDEST_LABEL), *(min(length, _WIDEST_OTHER) for length in others)]
+    line = sum(lengths)
+    return "".join(rf"p{{\dimexpr{length / line:.3f}\linewidth-4.5pt}}" for length in lengths)
+
+
 def _latex(text: str) -> str:
-    return " ".join(text.split()).translate(_LATEX).replace("--", "-{}-")
+    if text == NOTHING:
+        return "--"
+    escaped = " ".join(text.split()).translate(_LATEX).replace("--", "-{}-")
+    return re.sub(r"(?<=\w)\+", r"\\allowbreak+", escaped)  # As in Checkerboards+T+THOG.
 
 
 FORMATS: dict[str, Callable[[Sequence[Report]], str]] = {

@@ -51,16 +51,17 @@ class Plan:
 
     def summary(self) -> dict[str, Any]:
         """The plan, ready for JSON. Steps are numbered from 1."""
+        numbers = {step: number for number, step in enumerate(self.steps, 1)}
         steps = [
             {
                 "step": number,
                 "title": step.title,
-                "after": [self.steps.index(earlier) + 1 for earlier in step.needs],
+                "after": [numbers[earlier] for earlier in step.needs],
                 "stored": step.is_stored,
                 "seconds": step.seconds,
                 "cells": [name for name, last in self.cells.items() if last is step],
             }
-            for number, step in enumerate(self.steps, 1)
+            for step, number in numbers.items()
         ]
         times = {"seconds": self.seconds, "longest_chain_seconds": self.longest_chain}
         return {"steps": steps, **times, "lacking": self.lacking}

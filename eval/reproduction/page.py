@@ -54,6 +54,16 @@ def _figures(report: Report) -> Iterator[tuple[str, str]]:
         groups.setdefault(setting_of(result), []).append(result)
     for results in groups.values():
         for curve, description in _FIGURES.items():
-            drawing = io.BytesIO()
-            figure(results, [curve]).savefig(drawing, format="svg", metadata={"Date": None})
-            yield description, f"data:image/svg+xml;base64,{b64encode(drawing.getvalue()).decode()}"
+            yield (
+                description,
+                f"data:image/svg+xml;base64,{b64encode(_svg(results, curve)).decode()}",
+            )
+
+
+def _svg(results: list[Result], curve: str) -> bytes:
+    """One panel needs no automatic layout, which would take longer than drawing it."""
+    drawing, file = figure(results, [curve]), io.BytesIO()
+    drawing.set_layout_engine(None)
+    drawing.subplots_adjust(left=0.13, bottom=0.1, right=0.96, top=0.9)
+    drawing.savefig(file, format="svg", metadata={"Date": None})
+    return file.getvalue()

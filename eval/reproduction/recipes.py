@@ -62,6 +62,8 @@ class Recipes:
             check_choice("setting", name, choices)
 
     def _changes_to(self, name: str) -> dict[str, Any]:
+        if not self.changes:
+            return {}
         plain = load_recipe(name)
         kind, settings = plain.common.kind, _settings(plain)
         if not isinstance(of_kind := self.changes.get(kind, {}), Mapping):

@@ -108,7 +108,8 @@ def test_the_exports_agree(saved):
     assert report["rows"][2]["obtained"] == float(record["obtained"]) == obtained
     assert (record["cell"], record["printed"]) == (CELL, "35.5")
     assert float(record["difference"]) < 0
-    assert f"CVC, Conv3 & 35.50 & {obtained:.2f} &" in (tables / "thesis-7.7.tex").read_text()
+    latex = (tables / "thesis-7.7.tex").read_text().replace("\\raggedleft ", "")
+    assert f"CVC, Conv3 & 35.50 & {obtained:.2f} &" in latex
     assert f"{obtained:.2f}" in parsed((tables / "thesis-7.7.rst").read_text(), nodes.entry)
 
 
