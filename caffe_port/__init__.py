@@ -1,10 +1,12 @@
 """Caffe without Caffe. ``import caffe_port as caffe`` runs a pycaffe inference script.
 
-::
+``Net("deploy.prototxt", "weights.caffemodel", TEST)`` opens a net, and `readNetFromCaffe` does so
+for a script that was written for OpenCV.
 
-    net = caffe_port.Net("deploy.prototxt", "weights.caffemodel", caffe_port.TEST)
-    net.blobs["data"].data[...] = images
-    outputs = net.forward()
+>>> text = b'''input: "x" input_shape { dim: 2 }
+...            layer { name: "relu" type: "ReLU" bottom: "x" top: "y" }'''
+>>> Net(text).forward(x=[-1, 2])["y"].tolist()
+[0.0, 2.0]
 """
 
 from caffe_port import io, layers, proto

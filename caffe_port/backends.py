@@ -19,7 +19,7 @@ from msped_core.errors import InputError, check_choice
 BACKENDS = ("auto", "numpy", "onnx")
 Engine = Callable[[Values], list[np.ndarray]]
 _SHAPE = attrgetter("shape")
-_MOST_PLANS, _MOST_ENGINES = 256, 4
+_MOST_PLANS, _MOST_SESSIONS = 256, 4
 
 # What NumPy's work costs, in the time that ONNX Runtime takes for one multiply-add.
 _WINOGRAD, _PLAIN, _PER_VALUE, _PER_LAYER = 0.4, 1.5, 100, 20_000_000
@@ -34,6 +34,13 @@ class Plan(NamedTuple):
     shapes: dict[str, Shape]
 
 
+class _Session(NamedTuple):
+    """An engine in ONNX Runtime, and the only input sizes that it takes; None for any."""
+
+    engine: Engine
+    fixed_to: dict[str, Shape] | None
+
+
 class Planner:
     """Makes plans for one net, and remembers them until its weights change."""
 
@@ -44,12 +51,12 @@ class Planner:
         self.model, self.backend, self.device = model, backend, device
         self.traces: dict[tuple[int, int], Trace] = {}
         self.plans: dict[Any, Plan] = {}
-        self.engines: dict[Any, tuple[Any, Engine]] = {}
+        self.sessions: dict[Any, _Session] = {}
 
     def forget(self) -> None:
         """Drop everything that was made from the weights."""
         self.plans.clear()
-        self.engines.clear()
+        self.sessions.clear()
 
     def trace(self, span: tuple[int, int]) -> Trace:
         """The steps of the layers from ``span[0]`` to before ``span[1]``."""
@@ -81,27 +88,34 @@ class Planner:
         values = [run.final.get(name, name) for name in kept]
         steps, shapes = run.needed_for(values), run.shapes(given)
 
-        device = (
-            "cpu"
-            if self.backend == "numpy"
-            else devices.resolve(self.device or devices.mode.device)
-        )
-        backend = self.backend
-        if backend == "auto":
-            backend = "numpy" if device == "cpu" and numpy_is_faster(steps, shapes) else "onnx"
+        backend, device = self._choose(steps, shapes)
         if backend == "numpy":
             return Plan(backend, NumpyEngine(self.model, steps, values), kept, blob_shapes)
 
         # A session for fixed sizes is a little faster. If they change, one for any size follows.
-        key = span, tuple(kept), device, *(_open_sizes(shape) for shape in given.values())
-        if key not in self.engines or self.engines[key][0] not in (given, None):
-            is_fixed = key not in self.engines
-            if key in self.engines or len(self.engines) >= _MOST_ENGINES:
-                self.engines.pop(key if key in self.engines else next(iter(self.engines)))
-                self.plans.clear()
+        key = span, tuple(kept), device, *map(_open_sizes, given.values())
+        session = self.sessions.get(key)
+        if session is None or session.fixed_to not in (given, None):
+            is_fixed = session is None
+            self._make_room(key)
             engine = _in_stages(self.model, steps, values, shapes, is_fixed, device)
-            self.engines[key] = given if is_fixed else None, engine
-        return Plan(backend, self.engines[key][1], kept, blob_shapes)
+            session = self.sessions[key] = _Session(engine, given if is_fixed else None)
+        return Plan(backend, session.engine, kept, blob_shapes)
+
+    def _choose(self, steps: list[Step], shapes: Mapping[str, Shape]) -> tuple[str, str]:
+        """The backend and the device."""
+        if self.backend == "numpy":
+            return "numpy", "cpu"
+        device = devices.resolve(self.device or devices.mode.device)
+        if self.backend == "auto" and device == "cpu" and numpy_is_faster(steps, shapes):
+            return "numpy", "cpu"
+        return "onnx", device
+
+    def _make_room(self, key: Any) -> None:
+        """Each session holds a copy of the weights, so its predecessor or the oldest goes."""
+        if key in self.sessions or len(self.sessions) >= _MOST_SESSIONS:
+            del self.sessions[key if key in self.sessions else next(iter(self.sessions))]
+            self.plans.clear()
 
 
 def numpy_is_faster(steps: list[Step], shapes: Mapping[str, Shape]) -> bool:
@@ -111,11 +125,18 @@ def numpy_is_faster(steps: list[Step], shapes: Mapping[str, Shape]) -> bool:
         sizes = [shapes[name] for name in bottoms]
         work = layer.multiply_adds(*sizes)
         is_fast = isinstance(layer, Convolution) and layer.uses_winograd(sizes[0])
-        ours += work * (_WINOGRAD if is_fast else _PLAIN) + _PER_LAYER
+        rate = _WINOGRAD * _tile_overhead(shapes[tops[0]], layer.window) if is_fast else _PLAIN
+        ours += work * rate + _PER_LAYER
         if not is_fast and layer.type not in ("ReLU", "Dropout"):
             ours += _PER_VALUE * sum(math.prod(shapes[name]) for name in (*bottoms, *tops))
         theirs += work
     return ours < 0.85 * theirs
+
+
+def _tile_overhead(top: Shape, window: Any) -> float:
+    """The fast convolution computes whole tiles of 4 x 4, even for a map of one pixel."""
+    axes = zip(top[2:], window.dilation, strict=True)
+    return math.prod(4 * step * math.ceil(n / (4 * step)) / n for n, step in axes)
 
 
 def _open_sizes(shape: Shape) -> tuple[int | None, ...]:
@@ -136,7 +157,8 @@ def _in_stages(
     def suits_onnx(step: Step) -> bool:
         return step.layer.repeatable and not step.layer.onnx_obstacle
 
-    is_fixed &= not model.uncertain_blobs() - set(model.outputs)
+    if not model.uncertain_blobs() <= set(model.outputs):  # A stage may get any number of RoIs.
+        is_fixed = False
     stages: list[tuple[Engine, list[str]]] = []
     later = list(wanted)
     for in_onnx, group in reversed([(key, list(run)) for key, run in groupby(steps, suits_onnx)]):

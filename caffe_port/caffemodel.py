@@ -5,6 +5,7 @@ those come from the prototxt.
 """
 
 import math
+import re
 from functools import cache
 from types import SimpleNamespace
 
@@ -100,10 +101,7 @@ def _parse(kind: Message, data: bytes, name: StrPath, what: str) -> Message:
     try:
         return kind.FromString(data)
     except DecodeError:
-        if (
-            data[:200].isascii()
-            and data[:200].decode().replace("\r", "").replace("\n", "").isprintable()
-        ):
+        if re.fullmatch(rb"[\s -~]*", data[:200]):
             raise InputError(
                 f"{name} is text, not a {what}. It starts with {data[:30].decode()!r}."
             ) from None

@@ -11,7 +11,7 @@ from google.protobuf import text_format
 from caffe_port.proto.schema import Message, messages
 from caffe_port.upgrade import upgrade
 from msped_core.errors import InputError
-from msped_core.files import StrPath, decode, refuse_lfs_pointer
+from msped_core.files import StrPath, refuse_lfs_pointer
 
 MAX_BYTES = 2**24
 MAX_DEPTH = 32
@@ -70,7 +70,8 @@ def _text(data: bytes, path: StrPath) -> str:
             f"{path} is not UTF-8 text of up to {MAX_BYTES >> 20} MiB. "
             "The prototxt comes first, and the weights second."
         )
-    return "\n".join(decode(data, path).splitlines())
+    # Caffe takes comments in any encoding.
+    return b"\n".join(data.splitlines()).decode("utf-8-sig", errors="replace")
 
 
 def _parse_by_blocks(text: str, net: Message, path: StrPath) -> dict[str, str]:

@@ -1,14 +1,15 @@
 """A net's layers and how they connect, for one phase. It holds no activations."""
 
 import math
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from caffe_port.definition import Definition, read_definition
+from caffe_port.definition import read_definition
 from caffe_port.layers.base import LAYERS, TEST, TRAIN, Layer, Shape, Weight, require
 from caffe_port.layers.shaping import warn_of_missing_offsets
 from caffe_port.layers.sources import Input
 from caffe_port.proto.schema import Message
+from caffe_port.selection import kind_of, refuse_unknown, select_layers
 from msped_core.errors import InputError, check_choice
 from msped_core.files import StrPath
 
@@ -38,26 +39,18 @@ class Model:
             raise InputError(f"The phase must be caffe_port.TRAIN or TEST, not {phase!r}.")
         definition = read_definition(prototxt)
         self.name, self.source = definition.net.name, definition.source
-        stages = {*definition.net.state.stage, *stages}
-        specs = [spec for spec in definition.net.layer if _included(spec, phase, level, stages)]
         given = {name: tuple(map(int, shape)) for name, shape in (input_shapes or {}).items()}
-        specs = [_as_input(spec, given) for spec in _needed_for(specs, outputs)]
-        if not specs:
-            raise InputError(f"{self.source} has no layers in this phase, level and stage.")
+        specs = select_layers(definition, (phase, level, stages), outputs, given)
         kinds = {**LAYERS, **(kinds or {})}
-        _refuse_unknown(specs, definition, kinds)
+        refuse_unknown(specs, definition, kinds)
 
         self.layers: list[Layer] = []
         for spec in specs:
             with self.blaming(spec):
-                self.layers.append(kinds[_kind_of(spec)](spec, phase))
+                self.layers.append(kinds[kind_of(spec)](spec, phase))
         self.outputs = list(dict.fromkeys(outputs or ())) or self._unread_blobs()
         self._check_wiring()
-        self.inputs: dict[str, Shape] = {}
-        for layer in self.layers:
-            if isinstance(layer, Input):
-                with self.blaming(layer):
-                    self.inputs.update(zip(layer.tops, layer.top_shapes(), strict=True))
+        self.inputs = self._declared_inputs()
         for name in given:
             check_choice("input", name, self.inputs)
         self.inputs.update(given)
@@ -115,6 +108,14 @@ class Model:
                 f"{self.source}, layer {layer.name} ({layer.type}): {cause}."
             ) from None
 
+    def _declared_inputs(self) -> dict[str, Shape]:
+        inputs: dict[str, Shape] = {}
+        for layer in self.layers:
+            if isinstance(layer, Input):
+                with self.blaming(layer):
+                    inputs.update(zip(layer.tops, layer.top_shapes(), strict=True))
+        return inputs
+
     def _check_weights(self, layer: Layer, specs: list[Weight]) -> None:
         new = [checked_shape(spec.shape) for spec in specs]
         old = [spec.shape for spec in self.weight_specs.setdefault(layer, specs)]
@@ -154,70 +155,3 @@ def checked_shape(shape: Iterable[int]) -> Shape:
     if math.prod(shape) > MAX_COUNT:
         raise InputError(f"a blob cannot have the shape {shape}: the limit is {MAX_COUNT:,} values")
     return shape
-
-
-def _included(spec: Message, phase: int, level: int, stages: set[str]) -> bool:
-    def meets(rule: Message) -> bool:
-        return (
-            (not rule.HasField("phase") or rule.phase == phase)
-            and (not rule.HasField("min_level") or rule.min_level <= level)
-            and (not rule.HasField("max_level") or level <= rule.max_level)
-            and stages.issuperset(rule.stage)
-            and stages.isdisjoint(rule.not_stage)
-        )
-
-    return any(map(meets, spec.include)) if spec.include else not any(map(meets, spec.exclude))
-
-
-def _needed_for(specs: list[Message], outputs: Sequence[str] | None) -> list[Message]:
-    """The layers that `outputs` depend on, and any that work in place on those blobs."""
-    if not outputs:
-        return specs
-    blobs = dict.fromkeys(top for spec in specs for top in spec.top)
-    for name in outputs:
-        check_choice("blob", name, blobs)
-    needed, kept = set(outputs), []
-    for spec in reversed(specs):
-        if needed.intersection(spec.top):
-            needed.update(spec.bottom)
-            kept.append(spec)
-    return kept[::-1]
-
-
-def _as_input(spec: Message, given: dict[str, Shape]) -> Message:
-    if spec.bottom or not spec.top or not set(spec.top) <= set(given):
-        return spec
-    stand_in = type(spec)(name=spec.name, type="Input", top=spec.top)
-    for top in spec.top:
-        stand_in.input_param.shape.add(dim=given[top])
-    return stand_in
-
-
-def _kind_of(spec: Message) -> str:
-    return spec.python_param.layer if spec.type == "Python" else spec.type
-
-
-def _refuse_unknown(specs: list[Message], definition: Definition, kinds: Container[str]) -> None:
-    """Name every layer that cannot run, and the blobs at which the net can be cut."""
-    problems = []
-    for spec in specs:
-        if spec.type == "Python" and _kind_of(spec) not in kinds:
-            where = f"{spec.python_param.module}.{spec.python_param.layer}"
-            problems.append((spec, f"the Python layer {where}, which is never imported"))
-        elif _kind_of(spec) not in kinds:
-            problems.append((spec, "an unknown type" if spec.bottom else "it reads a data set"))
-        elif spec.name in definition.unknown:
-            problems.append((spec, f"the unknown setting {definition.unknown[spec.name]}"))
-    if not problems:
-        return
-    listed = "".join(f"\n  {spec.name} ({spec.type}): {why}" for spec, why in problems)
-    first = problems[0][0]
-    if first.bottom:
-        earlier = [blob for blob in first.bottom if blob not in first.top] or first.bottom
-        remedy = f"Cut the net at a blob before them, with --outputs {','.join(earlier)}"
-    else:
-        remedy = f"Use a deploy prototxt, or give a --shape for each of {', '.join(first.top)}"
-    raise InputError(
-        f"{definition.source} has layers that cannot run:{listed}\n{remedy} (in Python, `outputs` "
-        "and `input_shapes`), or add your own layer with caffe_port.register_layer."
-    )

@@ -70,9 +70,8 @@ class NumpyEngine:
             return group[:2]
         is_halving = pool.is_max and pool.window == HALVING and len(pool.tops) == 1
         is_fast = convolution.uses_winograd(values[group[0].bottoms[0]].shape)
-        return (
-            group if is_halving and is_fast and max(convolution.window.dilation) == 1 else group[:2]
-        )
+        is_dilated = max(convolution.window.dilation) > 1
+        return group if is_halving and is_fast and not is_dilated else group[:2]
 
 
 def _chains_together(steps: list[Step]) -> list[Step]:

@@ -40,10 +40,12 @@ def start_session(
     constants: dict[str, np.ndarray],
     device: str = "cpu",
     brief: bool = False,
+    optimised: bool = True,
 ) -> Any:
     """An ONNX Runtime session. It reads the large constants from our arrays, and copies them.
 
-    A `brief` one, for a pass or two, saves the memory that would make later passes faster.
+    A `brief` one, for a pass or two, saves the memory that would make later passes faster. One that
+    is not `optimised` runs each node as it is written.
     """
     import onnxruntime
 
@@ -55,7 +57,9 @@ def start_session(
         tensor.external_data.add(key="location", value="memory")
     options = onnxruntime.SessionOptions()
     options.log_severity_level, options.intra_op_num_threads = _ONLY_FATAL, get_threads()
-    options.enable_cpu_mem_arena = not brief
+    options.enable_cpu_mem_arena = options.enable_mem_pattern = not brief
+    if not optimised:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.add_session_config_entry("session.disable_prepacking", str(int(brief)))
     values = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in constants.values()]
     options.add_external_initializers(list(constants), values)

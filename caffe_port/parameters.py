@@ -9,6 +9,7 @@ from caffe_port.caffemodel import Weights
 from caffe_port.fillers import fill
 from caffe_port.layers.base import Layer, Shape, Weight, require
 from caffe_port.model import Model
+from caffe_port.proto.schema import Message
 from msped_core.errors import InputError
 
 
@@ -43,12 +44,8 @@ class Parameters:
                 parameter = Parameter(spec)
                 if index < len(layer.spec.param) and (entry := layer.spec.param[index]).name:
                     parameter = shared.setdefault(entry.name, parameter)
-                    shapes = spec.shape, parameter.spec.shape
-                    measure = math.prod if entry.share_mode == entry.PERMISSIVE else tuple
                     with model.blaming(layer):
-                        require(
-                            len(set(map(measure, shapes))) == 1, f"{entry.name} is both of {shapes}"
-                        )
+                        _check_sharing(entry, spec.shape, parameter.spec.shape)
                 self.of.setdefault(layer, []).append(parameter)
 
     def load(self, weights: Weights, source: str, partial: bool = False) -> None:
@@ -114,6 +111,12 @@ class Parameters:
             if getattr(parameters[0].spec.filler, "type", "") != "bilinear"
             and not all(parameter.is_set or parameter in loaded for parameter in parameters)
         ]
+
+
+def _check_sharing(entry: Message, own: Shape, first: Shape) -> None:
+    is_permissive = entry.share_mode == entry.PERMISSIVE
+    fits = math.prod(own) == math.prod(first) if is_permissive else own == first
+    require(fits, f"the shared {entry.name} has the shape {own} here, but {first} before")
 
 
 def _same_shape(stored: Shape, wanted: Shape) -> bool:

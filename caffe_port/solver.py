@@ -1,10 +1,7 @@
 """Caffe's solver, over gradients from PyTorch. Importing this module imports PyTorch.
 
-::
-
-    solver = Solver("solver.prototxt", caffe_port.read_weights("start.caffemodel"))
-    losses = solver.step(lambda: solver.net.forward({"data": images, "label": labels}))
-    caffe_port.write_weights(solver.net.weights(), "trained.caffemodel")
+A `Solver` reads a solver prototxt. Each `Solver.step` takes a function that runs ``solver.net`` on
+a batch, and ``solver.net.weights()`` gives what `caffe_port.write_weights` takes.
 """
 
 import math
@@ -21,7 +18,7 @@ from torch.optim.adam import adam
 from caffe_port import devices
 from caffe_port.caffemodel import Weights
 from caffe_port.definition import read_solver
-from caffe_port.layers.base import TRAIN
+from caffe_port.layers.base import TRAIN, check_finite, require
 from caffe_port.model import Model
 from caffe_port.proto.schema import Message
 from caffe_port.torch_net import Blobs, Learnable, TorchNet, serial_torch
@@ -105,11 +102,15 @@ class Solver:
 
     @torch.no_grad()
     def restore(self, state: Mapping[str, Any]) -> None:
-        """Go on from a `state` of the same solver and net."""
-        for name, tensor in self._tensors().items():
-            if name not in state or (array := state[name]).shape != tensor.shape:
+        """Go on from a `state` of the same solver and net. Nothing changes if it is not."""
+        for name, own in self.state().items():
+            array = np.asarray(state.get(name))
+            if (array.shape, array.dtype) != (own.shape, own.dtype):
                 raise InputError(f"This state is of another net or solver: {name} does not fit.")
-            tensor.copy_(torch.from_numpy(array))
+        if state["iter"] < 0:
+            raise InputError("This state is damaged: its number of steps is negative.")
+        for name, tensor in self._tensors().items():
+            tensor.copy_(torch.from_numpy(state[name]))
         self.iter = int(state["iter"])
 
     def _tensors(self) -> dict[str, Tensor]:
@@ -162,15 +163,24 @@ def _read(path: StrPath) -> Message:
         check_choice("solver type", param.type, _MOMENTS)
         check_choice("lr_policy", param.lr_policy, POLICIES)
         check_choice("regularization_type", param.regularization_type, ["L2"])
+        _check_numbers(param)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    counts = {"step": ["stepsize"], "poly": ["max_iter"]}.get(param.lr_policy, [])
-    for name in ("iter_size", *counts):
-        if getattr(param, name) < 1:
-            raise InputError(f"{path}: {name} must be at least 1.")
-    if not (param.net or param.train_net):
+    if not (net := param.net or param.train_net) or not net.isprintable():
         raise InputError(f'{path} names no file with a net. Add: net: "train.prototxt"')
     return param
+
+
+def _check_numbers(param: Message) -> None:
+    check_finite(param)
+    counts = {"step": ["stepsize"], "poly": ["max_iter"]}.get(param.lr_policy, [])
+    for name in ("iter_size", *counts):
+        require(getattr(param, name) >= 1, f"{name} must be at least 1")
+    for name in ("base_lr", "gamma", "power", "weight_decay", "delta"):
+        require(getattr(param, name) >= 0, f"{name} must not be negative")
+    for name in ("momentum", "momentum2"):
+        require(0 <= getattr(param, name) < 1, f"{name} must be from 0 to below 1")
+    require(list(param.stepvalue) == sorted(param.stepvalue), "each stepvalue must follow the last")
 
 
 def _device(asked: str | None) -> str:

@@ -63,14 +63,15 @@ class TorchNet:
 
         learns = {name for name, own in self.params.items() if any(w.requires_grad for w in own)}
         changing = model.downstream_of(lambda layer: layer.name in learns)
-        steps = trace(model).steps
-        fixed = [s for s in steps if device == "cpu" and changing.isdisjoint(s.layer.tops)]
-        self._steps = [step for step in steps if step not in fixed]
+        self._fixed: list[Step] = []
+        self._steps: list[Step] = []
+        for step in trace(model).steps:
+            is_fixed = device == "cpu" and changing.isdisjoint(step.layer.tops)
+            (self._fixed if is_fixed else self._steps).append(step)
         for layer, _, _ in self._steps:
             with model.blaming(layer):
                 kinds = ", ".join(sorted(kind.__name__ for kind in FORMS))
                 require(type(layer) in FORMS, f"it cannot be trained; these types can: {kinds}")
-        self._fixed = fixed
         self._readers = Counter(bottom for step in self._steps for bottom in step.bottoms)
         self._with_relu = self._convolutions_with_relu()
 

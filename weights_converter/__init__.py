@@ -1,9 +1,6 @@
 """Converts Caffe models to ONNX, and their weights to and from HDF5 and npz.
 
-::
-
-    onnx.save(weights_converter.to_onnx("deploy.prototxt", "weights.caffemodel"), "net.onnx")
-    weights_converter.convert_weights("weights.caffemodel", "weights.npz")
+``onnx.save(to_onnx(PROTOTXT, WEIGHTS), FILE)`` does the first, and `convert_weights` the second.
 """
 
 from weights_converter.comparison import Difference, compare_nets

@@ -1,26 +1,25 @@
-"""From Caffe to ONNX."""
+"""From Caffe to ONNX. onnx itself is slow to import, so only an export does that."""
+
+from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
-
-import onnx
+from typing import TYPE_CHECKING, NamedTuple
 
 from caffe_port import buffers
 from caffe_port.caffemodel import MAX_BYTES
 from caffe_port.layers.base import Shape
 from caffe_port.model import Model
 from caffe_port.numpy_engine import Values
-from caffe_port.onnx_engine import build_graph
-from caffe_port.onnx_graph import embed
 from caffe_port.parameters import Parameters
 from caffe_port.proto.schema import Message
 from caffe_port.trace import Step, trace
 from caffe_port.weight_files import read_weights
 from msped_core.errors import InputError
 from msped_core.files import StrPath
-from weights_converter.axes import open_sizes
-from weights_converter.verification import verify
+
+if TYPE_CHECKING:
+    import onnx
 
 
 class Exported(NamedTuple):
@@ -31,7 +30,7 @@ class Exported(NamedTuple):
 
 
 def to_onnx(
-    prototxt: StrPath | Message,
+    prototxt: StrPath | bytes | Message,
     weights: StrPath | None = None,
     *,
     outputs: Sequence[str] | None = None,
@@ -48,13 +47,15 @@ def to_onnx(
 
 
 def export(
-    prototxt: StrPath | Message,
+    prototxt: StrPath | bytes | Message,
     weights: StrPath | None,
     outputs: Sequence[str] | None,
     input_shapes: Mapping[str, Sequence[int]] | None,
     partial: bool,
 ) -> Exported:
     """`to_onnx`, with a record of the check."""
+    from caffe_port.onnx_graph import embed
+
     model = Model(prototxt, outputs=outputs, input_shapes=input_shapes)
     light, constants, sizes = _build_and_verify(model, weights, partial)
     for layer in model.layers:  # So that `embed` holds the last reference to each array.
@@ -66,6 +67,10 @@ def export(
 def _build_and_verify(
     model: Model, weights: StrPath | None, partial: bool
 ) -> tuple[onnx.ModelProto, Values, list[dict[str, Shape]]]:
+    from caffe_port.onnx_engine import build_graph
+    from weights_converter.axes import open_sizes
+    from weights_converter.verification import verify
+
     run = trace(model)
     results = {run.final.get(name, name): name for name in model.outputs}
     steps = run.needed_for(results)

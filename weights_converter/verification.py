@@ -33,7 +33,8 @@ def verify(
     _check_format(light, constants)
     examples = [example_inputs(run.model, each) for each in sizes]
     references = []
-    for inputs, values in _results(_with_all_blobs(light, steps), constants, examples):
+    exposed = _with_all_blobs(light, steps)
+    for inputs, values in _results(exposed, constants, examples, optimised=False):
         _check_layers(run, steps, values | inputs, inputs)
         references.append({output.name: values[output.name] for output in light.graph.output})
         values.clear()  # Before the next pass fills the memory again.
@@ -75,12 +76,12 @@ def _with_all_blobs(light: onnx.ModelProto, steps: list[Step]) -> onnx.ModelProt
 
 
 def _results(
-    model: onnx.ModelProto, constants: Values, examples: list[Values]
+    model: onnx.ModelProto, constants: Values, examples: list[Values], optimised: bool = True
 ) -> Iterator[tuple[Values, Values]]:
     """Each example, and the model's outputs for it."""
     names = [output.name for output in model.graph.output]
     try:
-        session = start_session(model, constants, brief=True)
+        session = start_session(model, constants, brief=True, optimised=optimised)
         for inputs in examples:
             yield inputs, dict(zip(names, session.run(names, inputs), strict=True))
     except Exception as error:  # ONNX Runtime's errors have no common class of their own.

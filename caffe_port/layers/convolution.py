@@ -168,9 +168,8 @@ class Im2col(_Sliding):
     def apply(self, x: np.ndarray) -> np.ndarray:
         patches = self.window.patches(x, first_axis=2)
         size = patches.shape[2 : x.ndim]
-        return np.moveaxis(patches.reshape(*x.shape[:2], *size, -1), -1, 2).reshape(
-            len(x), -1, *size
-        )
+        taps_last = patches.reshape(*x.shape[:2], *size, -1)
+        return np.moveaxis(taps_last, -1, 2).reshape(len(x), -1, *size)
 
     def node(self, g: Graph, x: Value) -> Value:
         taps = math.prod(self.window.kernel)

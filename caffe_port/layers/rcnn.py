@@ -193,11 +193,8 @@ class ProposalLayer(Layer):
             np.minimum(side.reshape(-1, 2), [width - 1, height - 1]).clip(0) for side in corners
         )
         large = (high - low + 1 >= self.min_size * scale).all(axis=1)
-        low, high, scores = (
-            low[large],
-            high[large],
-            scores[0, count:].transpose(1, 2, 0).ravel()[large],
-        )
+        scores = scores[0, count:].transpose(1, 2, 0).ravel()
+        low, high, scores = low[large], high[large], scores[large]
         kept = survivors(low, high + 1, scores, self.overlap, self.before)[: self.after]
         return [np.column_stack([np.zeros(len(kept)), low[kept], high[kept]]), scores[kept, None]]
 

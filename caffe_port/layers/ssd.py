@@ -9,6 +9,7 @@ import numpy as np
 
 from caffe_port.layers.anchoring import cell_numbers, survivors
 from caffe_port.layers.base import FLT_MAX, Layer, Shape, image_shape, register_layer, require
+from caffe_port.proto.schema import messages
 from msped_core.boxes import best_first
 
 if TYPE_CHECKING:
@@ -32,13 +33,12 @@ class PriorBox(Layer):
         for ratio in param.aspect_ratio:
             if all(abs(ratio - known) >= 1e-6 for known in ratios):
                 ratios += [ratio, 1 / ratio][: 1 + param.flip]
-        sizes = []
+        sizes: list[tuple[float, float]] = []
         for index, side in enumerate(map(int, param.min_size)):  # SSD cuts sizes to whole pixels.
-            squares = [
-                side,
-                *(math.sqrt(side * int(large)) for large in param.max_size[index:][:1]),
-            ]
-            sizes += [(square, square) for square in squares]
+            sizes.append((side, side))
+            if param.max_size:
+                between = math.sqrt(side * int(param.max_size[index]))
+                sizes.append((between, between))
             sizes += [(side * math.sqrt(ratio), side / math.sqrt(ratio)) for ratio in ratios[1:]]
         self.corners = np.hstack([np.negative(sizes), sizes]).astype(np.float32) / 2
         self.variances = np.resize(np.array(list(param.variance) or [0.1], np.float32), 4)
@@ -95,20 +95,23 @@ class DetectionOutput(Layer):
         require(nms.eta == 1, "adaptive NMS (eta) is not supported")
         require(0 <= nms.nms_threshold <= 1, "nms_threshold must be from 0 to 1")
         self.classes, self.overlap = param.num_classes, nms.nms_threshold
+        self.code = messages().PriorBoxParameter.CodeType.Name(param.code_type)
         self.sets = 1 if param.share_location else param.num_classes
         self.top_k = nms.top_k if nms.HasField("top_k") else -1
         given = param.HasField("confidence_threshold")
         self.threshold = param.confidence_threshold if given else -FLT_MAX
-        self.is_background = np.arange(self.classes) == param.background_label_id
+
+    @property
+    def is_background(self) -> np.ndarray:
+        return np.arange(self.classes) == self.param.background_label_id
 
     def top_shapes(self, *shapes: Shape) -> list[Shape]:
         offsets, scores, priors = shapes
-        require(len(priors) >= 3 and priors[1] == 2, f"its priors must be 1 x 2 x 4P, not {priors}")
-        count = offsets[0] * (priors[2] // 4)
-        fits = (math.prod(offsets), math.prod(scores)) == (
-            count * self.sets * 4,
-            count * self.classes,
-        )
+        fits = len(priors) >= 3 and priors[1] == 2 and priors[2] % 4 == 0
+        require(fits, f"its priors must be 1 x 2 x 4P, not {priors}")
+        count = math.prod(offsets[:1]) * (priors[2] // 4)
+        fits = math.prod(offsets) == count * self.sets * 4
+        fits &= math.prod(scores) == count * self.classes
         require(fits, f"offsets {offsets} and scores {scores} do not fit {priors[2] // 4} priors")
         return [(1, 1, 1, 7)]
 
@@ -120,10 +123,9 @@ class DetectionOutput(Layer):
         )
         low, high = halves(priors)
         size = high - low
-        code = self.param.DESCRIPTOR.fields_by_name["code_type"].enum_type.values_by_number
-        if code[self.param.code_type].name == "CORNER":
+        if self.code == "CORNER":
             return low + first, high + second
-        if code[self.param.code_type].name == "CORNER_SIZE":
+        if self.code == "CORNER_SIZE":
             return low + first * size, high + second * size
         centre, reach = (low + high) / 2.0 + first * size, exp(second) * size / 2.0
         return centre - reach, centre + reach

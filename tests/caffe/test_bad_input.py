@@ -114,6 +114,11 @@ def test_a_bad_net_is_refused_quickly(refused, write, text, message):
         assert message in refused("net", "diff", path)
 
 
+def test_comments_may_be_in_any_encoding(write):
+    comments = "# 卷积层\n".encode("gbk") + "# a\u2028b\n".encode()
+    assert caffe_port.Net(write("net.prototxt", comments + TRUNK.encode())).outputs == ["p"]
+
+
 def test_blobs_may_have_any_name(run):
     text = source("end", 1, 3) + layer("TanH", "t", "end", "a") + layer("ReLU", "r", "a", "a")
     files = save(text + layer("Sigmoid", "a@0", "a"))

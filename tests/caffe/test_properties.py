@@ -167,6 +167,9 @@ def test_auto_takes_numpy_for_large_convolutions_and_onnx_for_small_nets():
 
     assert prefers_numpy(prototxt.path("conv3-fusion"))
     assert not prefers_numpy(save(CLASSIFIER)[0])
+    for side in (1, 8):  # A map of one pixel would waste 15 of a tile's 16.
+        text = source("rois", 300, 512, side, side) + conv("c", "rois", 512)
+        assert prefers_numpy(text.encode()) == (side == 8)
 
 
 def test_the_fusion_rpn_agrees_between_backends():

@@ -1,5 +1,6 @@
 """The solver against real Caffe's recorded steps, and the PyTorch forms against the NumPy ones."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from caffe_port.solver import Solver
 from msped_core import set_threads
 from msped_core.errors import InputError
 from tests.caffe.nets import TRUNK, assert_close, conv, dense, layer, noise, pool, source
+from tests.damage import damaged
 
 FIXED = 'base_lr: 0.1 lr_policy: "fixed"'
 REGRESSION = TRUNK + dense("fc", "p", 5) + source("to", 1, 5) + layer("EuclideanLoss", "l", "fc to")
@@ -207,6 +209,9 @@ def test_shared_weights_get_the_sum_of_their_gradients():
         (REGRESSION, f"{FIXED} solver_type: NESTEROV", "Unknown solver type"),
         (REGRESSION, 'lr_policy: "stepp"', "Did you mean step"),
         (REGRESSION, 'lr_policy: "step"', "stepsize must be at least 1"),
+        (REGRESSION, f"{FIXED} momentum2: 1", "momentum2 must be from 0 to below 1"),
+        (REGRESSION, f"{FIXED} gamma: nan", "gamma must be a finite number"),
+        (REGRESSION, f"{FIXED} stepvalue: [5, 2]", "each stepvalue must follow"),
         (TRUNK, FIXED, "has no loss"),
         (REGRESSION + layer("TanH", "t", "p"), FIXED, r"layer t \(TanH\): it cannot be trained"),
     ],
@@ -214,6 +219,17 @@ def test_shared_weights_get_the_sum_of_their_gradients():
 def test_what_cannot_be_trained_is_named(net, text, message):
     with pytest.raises(InputError, match=message):
         solver_of(net, text)
+
+
+@pytest.mark.parametrize("policy", ["inv", "poly", "step"])
+def test_a_damaged_solver_is_refused_or_takes_a_step(write, policy):
+    numbers = "gamma: 0.5 power: 2 max_iter: 9 stepsize: 1 momentum: 0.9 momentum2: 0.9 delta: 1"
+    solver_of(REGRESSION, f'base_lr: 0.1 lr_policy: "{policy}" {numbers} type: "Adam"')
+    for content in damaged(Path("solver.prototxt").read_bytes(), 60):
+        with suppress(InputError, OSError):
+            solver = Solver(write("bad.prototxt", content))
+            solver.step(lambda solver=solver: solver.net.forward(INPUTS))
+            assert 0 <= solver.rate < np.inf
 
 
 def test_missing_and_unfitting_inputs_are_named():
