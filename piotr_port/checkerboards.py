@@ -168,7 +168,7 @@ class Filtered:
 
 
 def respond(
-    cells: np.ndarray, starts: np.ndarray, taps: np.ndarray, out: np.ndarray, begin: int, end: int
+    cells: np.ndarray, starts: np.ndarray, taps: np.ndarray, out: np.ndarray, begin: u64, end: u64
 ) -> None:
     """One feature's responses in the windows from `begin` to `end`. Kernels call this."""
     for i in range(begin, end):

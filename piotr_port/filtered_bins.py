@@ -94,12 +94,12 @@ def _search(
                 for i in range(count):  # A loop of its own, so that it rounds as in `StoredBins`.
                     values[i] = (values[i] - start) * scale
                 for i in range(count):
-                    bins[i] = min(np.int32(values[i] + f32(0.5)), N_BINS - 1)
+                    bins[i] = np.minimum(np.int32(values[i] + f32(0.5)), N_BINS - 1)
                 for i in range(count):
                     histograms[u64(f * N_BINS) + bins[i]] += weights[i]
 
         for f in alive:
-            errors[f] = least_error(histograms, f * N_BINS, totals[tier, 0], totals[tier, 1])
+            errors[f] = least_error(histograms, int(f) * N_BINS, totals[tier, 0], totals[tier, 1])
         alive = alive[errors[alive] < least]
         if len(alive) == 0:
             return least, -1, 0

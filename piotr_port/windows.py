@@ -77,6 +77,10 @@ class Windows:
         planes = visible.T if thermal is None else np.concatenate([visible.T, thermal.T[None]])
         if places[:, 3:].max() > 4 * max(planes.shape):
             raise InputError("A label is over four times as large as its image. Check the labels.")
+        centres = places[:, 1:3] + places[:, 3:] / 2
+        beyond = np.maximum(-centres, centres - planes.shape[1:])
+        if (beyond > places[:, 4:]).any():
+            raise InputError("A label lies far outside its image. Was it made for another size?")
         boxes = scaled(places[:, 1:], *np.divide(self.size, self.model_ds))
         corners = round_to_multiple(boxes[:, :2] + 0.499, 1) - 1  # The first pixel is at 1, 1.
         sides = np.maximum(round_to_multiple(boxes[:, 2:], 1), 1)

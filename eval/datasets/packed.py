@@ -7,7 +7,7 @@ import zipfile
 from collections.abc import Callable
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from msped_core.errors import InputError
 from msped_eval.formats.archives import (
@@ -19,65 +19,81 @@ from msped_eval.formats.archives import (
     tar_members,
 )
 
-Opener = Callable[[], IO[bytes]]
-
 
 class File(NamedTuple):
-    """A file on disk; or with an `opener`, one that is packed in an `archive`."""
+    """A file on disk; or with an `opener`, one in an `archive`. A compressed one has a `reader`."""
 
     location: str
     archive: str = ""
-    opener: Opener | None = None
+    opener: Callable[[], IO[bytes]] | None = None
+    reader: Callable[[], bytes] | None = None
 
     def open(self) -> IO[bytes]:
-        """The file, for reading at any place."""
+        """The file, for reading its start."""
         return self.opener() if self.opener else open(self.location, "rb")
+
+    def open_to_seek(self) -> IO[bytes]:
+        """The file, for reading at any place. A compressed one has to be unpacked for that."""
+        return _unpacked(self.reader) if self.reader else self.open()
 
     def read(self) -> bytes:
         """All of it."""
         if not self.opener:
             return read_file(self.location)
+        if self.reader:
+            return self.reader()
         with self.opener() as file:
             return file.read()
 
 
 def packed_files(archive: str) -> dict[str, File]:
     """The files of a zip or tar archive, by their names in it."""
-    openers: dict[str, Opener]
+    ways: dict[str, tuple[Any, ...]]
     with reporting_damage(archive):
         if archive.lower().endswith(".zip"):
             packed = zipfile.ZipFile(archive)
-            entries = (entry for entry in packed.infolist() if entry.filename[-1:] not in "/")
-            openers = {e.filename: _unpacking(partial(_read_in_zip, packed, e)) for e in entries}
+            ways = {
+                e.filename: (partial(_open_in_zip, packed, e), partial(_read_in_zip, packed, e))
+                for e in packed.infolist()
+                if e.filename and not e.is_dir()
+            }
         elif archive.lower().endswith(".tar"):
             with tarfile.open(archive, "r:") as tar:
-                openers = {e.name: partial(_open_in_tar, archive, e) for e in tar if e.isfile()}
+                ways = {e.name: (partial(_open_in_tar, archive, e),) for e in tar if e.isfile()}
         else:
-            openers = {m.path: _unpacking(m.read) for m in tar_members(Path(archive), archive)}
+            members = tar_members(Path(archive), archive)
+            ways = {m.path: (partial(_unpacked, m.read), m.read) for m in members}
     return {
-        name.replace("\\", "/"): File(f"{archive}/{name}", archive, opener)
-        for name, opener in openers.items()
+        name.replace("\\", "/"): File(f"{archive}/{name}", archive, *way)
+        for name, way in ways.items()
     }
 
 
-def _unpacking(read: Callable[[], bytes]) -> Opener:
-    return lambda: io.BytesIO(_recently_unpacked(read))
+def _unpacked(reader: Callable[[], bytes]) -> IO[bytes]:
+    return io.BytesIO(_recently_read(reader))
 
 
 @lru_cache(maxsize=2)
-def _recently_unpacked(read: Callable[[], bytes]) -> bytes:
+def _recently_read(reader: Callable[[], bytes]) -> bytes:
     """A pair of videos is unpacked once, and not for each of its frames."""
-    return read()
+    return reader()
 
 
-def _read_in_zip(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
+def _open_in_zip(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> IO[bytes]:
     location = f"{archive.filename}/{entry.filename}"
     check_size(location, entry.file_size)
     is_usual = entry.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
     if not is_usual or entry.file_size > max(ANY_RATIO_BYTES, MAX_RATIO * entry.compress_size):
         raise InputError(f"{location} is not packed in the usual way. Extract it.")
-    with reporting_damage(location), archive.open(entry) as file:
-        return file.read(entry.file_size + 1)
+    return archive.open(entry)
+
+
+def _read_in_zip(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
+    with (
+        reporting_damage(f"{archive.filename}/{entry.filename}"),
+        _open_in_zip(archive, entry) as file,
+    ):
+        return file.read(entry.file_size + 1)  # Without a size, zipfile unpacks all that there is.
 
 
 class _Slice(io.RawIOBase):

@@ -21,7 +21,7 @@ class Seq:
 
     def __init__(self, file: File) -> None:
         self.file, self.location = file, file.location
-        with file.open() as opened:
+        with file.open_to_seek() as opened:
             header = opened.read(_HEADER_BYTES)
             self._end = opened.seek(0, io.SEEK_END)
         if len(header) < _HEADER_BYTES or struct.unpack_from("<I", header)[0] != _MAGIC:
@@ -51,7 +51,7 @@ class Seq:
         from msped_core.images import decode_image
 
         start, length = self._spans[index]
-        with self.file.open() as opened:
+        with self.file.open_to_seek() as opened:
             opened.seek(start)
             data = opened.read(length)
         if not self._depth:
@@ -79,7 +79,7 @@ class Seq:
     def _walk(self) -> list[tuple[int, int]]:
         spans: list[tuple[int, int]] = []
         at, gap = _HEADER_BYTES, _TIME_STAMP_BYTES
-        with self.file.open() as opened:
+        with self.file.open_to_seek() as opened:
             while at + 4 <= self._end and len(spans) < (self._count or MAX_FRAMES + 1):
                 opened.seek(at)
                 length = int.from_bytes(opened.read(4), "little")  # It counts its own four bytes.

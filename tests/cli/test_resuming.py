@@ -8,10 +8,12 @@ import cv2
 import pytest
 import scipy.io
 
+import fusion_rpn
 from msped_eval import cache
 from piotr_port import Detector
 from tests.damage import full_disk, kill_when
 from tests.made_up import bbgt, warm_figure, warm_figure_model
+from tests.rpn import narrow
 
 DETECT = "detect", "warm.mat", "--dataset", "own", "--threads", "1", "-o"
 JOURNALS = Path(".cache/detections")
@@ -109,3 +111,30 @@ def test_a_conversion_leaves_no_half_of_a_folder(run, refused, write):
     assert not any(Path("out").iterdir())
     run(*command)
     assert len(list(Path("out/voc").iterdir())) == 12
+
+
+def test_a_net_goes_on_too_until_its_weights_change(run, refused, write, monkeypatch):
+    calls, detect = [], fusion_rpn.RpnDetector.detect
+    monkeypatch.setattr(
+        fusion_rpn.RpnDetector, "detect", lambda *given: calls.append(1) or detect(*given)
+    )
+    fusion_rpn.save_detector(narrow.rpn(), "net")
+    command = (
+        "detect",
+        "net",
+        "--dataset",
+        "own",
+        "--split",
+        write("few", "0\n1\n2\n"),
+        "-o",
+        "a.txt",
+    )
+    for changes_weights, count in ((False, 1), (True, 3)):
+        write("own/rgb/2.bmp", Path("own/rgb/2.bmp").read_bytes()[:2000])
+        refused(*command)
+        save_pair(2, 26)
+        if changes_weights:
+            fusion_rpn.save_detector(narrow.rpn(), "net")
+        calls.clear()
+        run(*command)
+        assert len(calls) == count

@@ -14,6 +14,7 @@ from piotr_port.fitting import fit_lambdas, fit_ldcf_filters
 from piotr_port.samples import Features, Store, fit_units
 from piotr_port.training import _accumulate
 from piotr_port.windows import away_from, grid
+from tests.made_up import warm_figure
 from tests.reference import golden, pair
 
 
@@ -117,3 +118,9 @@ def test_frames_that_teach_nothing_are_named(truth, message):
         Trainer(n_weak=(1,)).train(
             [Example(lambda: (image, None), np.array(truth, float), "a.png")]
         )
+
+
+def test_a_label_far_outside_its_image_is_refused():
+    stray = Example(warm_figure, np.array([[400.0, 11, 20, 56, 0]]), "a.png")
+    with pytest.raises(ValueError, match=r"a\.png: A label lies far outside"):
+        Trainer(model_ds=(50, 20.5), model_ds_pad=(64, 32)).train([stray])
