@@ -51,6 +51,7 @@ class Planner:
         self.model, self.backend, self.device = model, backend, device
         self.traces: dict[tuple[int, int], Trace] = {}
         self.plans: dict[Any, Plan] = {}
+        self.ranks: dict[str, int] = {}
         self.sessions: dict[Any, _Session] = {}
 
     def forget(self) -> None:
@@ -78,6 +79,11 @@ class Planner:
         return plan
 
     def _make(self, span: tuple[int, int], wanted: frozenset[str], given: dict[str, Shape]) -> Plan:
+        # Layers note their axes as shapes are inferred, which spoils plans for other ranks.
+        ranks = {name: len(shape) for name, shape in given.items()}
+        if any(self.ranks.get(name, rank) != rank for name, rank in ranks.items()):
+            self.plans.clear()
+        self.ranks |= ranks
         run = self.trace(span)
         inferred = self.model.infer_shapes(given, slice(*span))
         blob_shapes = {name: shape for name, shape in inferred.items() if name in run.final}

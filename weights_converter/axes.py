@@ -13,9 +13,10 @@ _IMAGE_AXES = "batch", "channels", "height", "width"
 
 
 class OpenSizes(NamedTuple):
-    """The `dimensions` of inputs and outputs, with names for open ones, and `other` input sizes."""
+    """The axes of `inputs` and `outputs`, with names for open ones, and `other` input sizes."""
 
-    dimensions: dict[str, list[Dimension]]
+    inputs: dict[str, list[Dimension]]
+    outputs: dict[str, list[Dimension]]
     other: Sizes
 
 
@@ -37,11 +38,13 @@ def open_sizes(model: Model) -> OpenSizes:
             dimensions[name][axis] = _axis_name(declared, name, axis)
 
     uncertain = model.uncertain_blobs()
-    for name in (name for name in model.outputs if name not in declared):
-        dimensions[name] = [f"{name}_{axis}" for axis in range(len(model.shapes[name]))]
-        if name not in uncertain:
-            _narrow_down(dimensions, name, seen, declared)
-    return OpenSizes(dimensions, other)
+    outputs: dict[str, list[Dimension]] = {
+        name: [f"{name}_{axis}" for axis in range(len(model.shapes[name]))]
+        if name in uncertain
+        else list(_output_axes(name, seen, dimensions))
+        for name in model.outputs
+    }
+    return OpenSizes(dimensions, outputs, other)
 
 
 def _larger(length: int, axis: int) -> list[int]:
@@ -100,15 +103,13 @@ def _axis_name(declared: Sizes, name: str, axis: int) -> str:
     return f"{name}_{_IMAGE_AXES[axis]}" if len(declared) > 1 else _IMAGE_AXES[axis]
 
 
-def _narrow_down(
-    dimensions: dict[str, list[Dimension]], output: str, seen: list[Sizes], declared: Sizes
-) -> None:
-    """An output's axis is fixed if it never changed. The batch of an input keeps its name."""
-    for axis, lengths in enumerate(zip(*(shapes[output] for shapes in seen), strict=True)):
+def _output_axes(
+    output: str, seen: list[Sizes], inputs: dict[str, list[Dimension]]
+) -> Iterator[Dimension]:
+    """An axis is fixed if it never changed. The batch of an input keeps its name."""
+    batches = {tuple(each[name][0] for each in seen): d[0] for name, d in inputs.items() if d}
+    for axis, lengths in enumerate(zip(*(each[output] for each in seen), strict=True)):
         if len(set(lengths)) == 1:
-            dimensions[output][axis] = lengths[0]
-        elif axis == 0:
-            for name in declared:
-                if declared[name] and tuple(shapes[name][0] for shapes in seen) == lengths:
-                    dimensions[output][0] = dimensions[name][0]
-                    break
+            yield lengths[0]
+        else:
+            yield batches[lengths] if axis == 0 and lengths in batches else f"{output}_{axis}"

@@ -80,13 +80,11 @@ def _build_and_verify(
         parameters.load(read_weights(weights), os.fspath(weights), partial)
     parameters.install()
 
-    dimensions, other = open_sizes(model)
+    input_axes, output_axes, other = open_sizes(model)
     graph = build_graph(model, steps, run.shapes(model.inputs))
-    light, constants = graph.model(
-        model.name,
-        {name: dimensions[name] for name in model.inputs},
-        {value: dimensions[blob] for value, blob in results.items()},
-    )
+    # An input that nothing touches is an output too, and then is declared in the same way.
+    outputs = {value: input_axes.get(value, output_axes[blob]) for value, blob in results.items()}
+    light, constants = graph.model(model.name, dict(input_axes), dict(outputs))
     if light.ByteSize() + sum(array.nbytes + 1024 for array in constants.values()) > MAX_BYTES:
         raise InputError(f"{model.source} has more weights than the 2 GiB of one ONNX file.")
     sizes = [model.inputs] if other == model.inputs else [model.inputs, other]

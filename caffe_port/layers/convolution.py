@@ -83,16 +83,15 @@ class Convolution(_Sliding):
 
     n_bottoms = n_tops = (1, MANY)
 
+    def setup(self) -> None:
+        self.group: int = self.param.group
+
     def weight_specs(self, *shapes: Shape) -> list[Weight]:
-        inputs, outputs = shapes[0][self.axis], self.param.num_output
-        group = self.group = self.groups_for(inputs)
+        inputs, outputs, group = shapes[0][self.axis], self.param.num_output, self.group
         require(outputs > 0, "num_output must be positive")
         require(group and inputs % group == outputs % group == 0, "group must divide the channels")
         filters = Weight(self.filter_shape(inputs, outputs, group), self.param.weight_filler)
         return [filters, Weight((outputs,), self.param.bias_filler)][: 1 + self.param.bias_term]
-
-    def groups_for(self, channels: int) -> int:
-        return self.param.group
 
     def filter_shape(self, inputs: int, outputs: int, group: int) -> Shape:
         return outputs, inputs // group, *self.window.kernel

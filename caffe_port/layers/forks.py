@@ -27,8 +27,12 @@ if TYPE_CHECKING:
 class ConvolutionDepthwise(Convolution):
     """MobileNet: each channel has filters of its own, whatever `group` says."""
 
-    def groups_for(self, channels: int) -> int:
-        return channels
+    def setup(self) -> None:
+        self.group = 0
+
+    def weight_specs(self, *shapes: Shape) -> list[Weight]:
+        self.group = self.group or shapes[0][self.axis]  # The declared channels decide.
+        return super().weight_specs(*shapes)
 
 
 @register_layer()

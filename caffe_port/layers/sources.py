@@ -28,6 +28,8 @@ class Input(_Source):
     block = "input_param"
 
     def top_shapes(self, *shapes: Shape) -> list[Shape]:
+        remedy = f"Give --shape {self.tops[0]}=N,C,H,W (in Python, `input_shapes`)"
+        require(self.param.shape, f"it declares no shape. {remedy}")
         return self.for_each_top([tuple(shape.dim) for shape in self.param.shape], "shape")
 
 

@@ -48,6 +48,23 @@ def test_random_nets_agree_and_export(seed):
     weights_converter.to_onnx("net.prototxt", "net.caffemodel")
 
 
+def test_an_input_may_be_overwritten_with_another_shape():
+    weights_converter.to_onnx((source("x", 1, 3, 8, 8) + conv("x", "x", 5)).encode())
+
+
+def test_a_refused_input_leaves_the_layers_as_they_were():
+    text = source("x", 1, 4, 5, 5) + layer("Softmax", "s", "x", None, "softmax_param { axis: -1 }")
+    text += conv("c", "s", 4, kind="ConvolutionDepthwise")
+    net, x = caffe_port.Net(text.encode(), backend="numpy"), noise(1, 4, 5, 5)
+    expected = net.forward(x=x)["c"]
+    for wrong in [(1, 2, 5, 5), (1, 4, 25)]:
+        net.blobs["x"].reshape(*wrong)
+        with pytest.raises(msped_core.InputError, match="layer c"):
+            net.forward()
+        net.blobs["x"].reshape(*x.shape)
+        assert np.array_equal(net.forward(x=x)["c"], expected)
+
+
 def test_an_export_is_checked_and_declared_beyond_a_placeholder_size():
     """OpenPose declares an image of 1 x 1 pixels."""
     files = save(source("image", 1, 3, 1, 1) + pool("a", "image") + pool("b", "a") + pool("c", "b"))
