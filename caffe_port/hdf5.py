@@ -21,10 +21,18 @@ def read_hdf5(path: StrPath, max_bytes: int) -> dict[str, Any]:
             sets = _data_sets(file)
             if sum(map(_unpacked_bytes, sets.values())) > max_bytes:
                 raise ValueError(f"it unpacks to more than {max_bytes:,} bytes")
-            version = {VERSION_KEY: file.attrs[VERSION_KEY]} if VERSION_KEY in file.attrs else {}
-            return {name: np.asarray(each[()]) for name, each in sets.items()} | version
+            return {name: np.asarray(each[()]) for name, each in sets.items()} | _version(file)
     except Exception as error:  # h5py reports damage with errors of many types.
         raise InputError(f"{path} is cut short, or holds no Caffe weights ({error}).") from None
+
+
+def _version(file: Any) -> dict[str, Any]:
+    """Text is left unread, since the HDF5 library can loop for ever on a damaged string."""
+    if VERSION_KEY not in file.attrs:
+        return {}
+    if file.attrs.get_id(VERSION_KEY).dtype.kind not in "iu":
+        raise ValueError(f"its {VERSION_KEY} is no whole number")
+    return {VERSION_KEY: file.attrs[VERSION_KEY]}
 
 
 def _unpacked_bytes(data_set: Any) -> int:

@@ -138,9 +138,10 @@ def _npz_of_terabytes():
         np.lib.format.write_array_header_1_0(entry, header)
 
 
-def _hdf5(**settings):
+def _hdf5(version=1, **settings):
     def make():
         with h5py.File("bad", "w") as file:
+            file.attrs["msped_format"] = version
             if link := settings.get("link"):
                 file["data/a/0"] = link
             else:
@@ -157,6 +158,7 @@ def _hdf5(**settings):
         (_hdf5(shape=(2**20, 2**20), compression="gzip"), "unpacks to more than"),
         (_hdf5(shape=(2,), external="other.bin"), "stored in another file"),
         (_hdf5(shape=(2,), dtype=h5py.string_dtype()), "holds no floats"),
+        (_hdf5(shape=(2,), version="1"), "msped_format is no whole number"),
         (_hdf5(link=h5py.ExternalLink("other.h5", "/")), "only a link"),
         (_hdf5(link=h5py.SoftLink("/data")), "only a link"),
     ],
