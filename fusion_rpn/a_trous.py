@@ -37,7 +37,8 @@ class ATrous:
     def __call__(self, source: np.ndarray, needed: np.ndarray) -> np.ndarray:
         """The map, computed only around the `needed` areas. Elsewhere it holds arbitrary values."""
         height, width = source.shape[2:]
-        reach = np.add(needed, (-self._margin,) * 2 + (self._margin + 1,) * 2)
+        before, after = self._margin, self._margin + 1  # The pooling reads one cell further.
+        reach = np.add(needed, (-before, -before, after, after))
         crops = merged(reach.clip((0, 0, 2, 2), (width - 2, height - 2, width, height)).tolist())
         if sum(map(_cost, crops)) >= _cost(whole := (0, 0, width, height)):
             return self._run(source, whole)

@@ -17,12 +17,12 @@ STRIDE = 16
 
 def inclusive(boxes: np.ndarray) -> np.ndarray:
     """Labels or detections as the RPN sees them, a pixel wider and higher. Further columns stay."""
-    return boxes + np.isin(np.arange(boxes.shape[1]), (2, 3))
+    return boxes + _is_size(boxes)
 
 
 def exclusive(boxes: np.ndarray) -> np.ndarray:
     """The inverse of `inclusive`."""
-    return boxes - np.isin(np.arange(boxes.shape[1]), (2, 3))
+    return boxes - _is_size(boxes)
 
 
 def rescaled(boxes: np.ndarray, size: Size, new_size: Size) -> np.ndarray:
@@ -69,3 +69,8 @@ def decode(offsets: np.ndarray, anchors: np.ndarray) -> np.ndarray:
     offsets, old = offsets.astype(np.float64), anchors[:, 2:]
     sizes = old * np.exp(offsets[:, 2:])
     return np.hstack([anchors[:, :2] + offsets[:, :2] * old + (old - sizes) / 2, sizes])
+
+
+def _is_size(boxes: np.ndarray) -> np.ndarray:
+    """For each column, whether it is the width or the height."""
+    return np.isin(np.arange(boxes.shape[1]), (2, 3))

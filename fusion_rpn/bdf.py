@@ -62,5 +62,6 @@ class BdfDetector:
         boxes = boxes[boxes[:, 4] >= settings.min_probability]
         boxes = survivors(boxes, settings.proposal_overlap, settings.max_proposals)
         features = self.features(maps, to_rois(boxes, size, scale_of(size, self.rpn.settings)))
-        boxes[:, 4] = self.forest.apply(features) + half_log_odds(boxes[:, 4]) * settings.prior
+        prior = half_log_odds(boxes[:, 4]) if settings.prior else 0
+        boxes[:, 4] = self.forest.apply(features) + prior
         return survivors(boxes[best_first(boxes[:, 4])], settings.nms_overlap, len(boxes))

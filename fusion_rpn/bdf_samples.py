@@ -54,4 +54,4 @@ class Sampler:
                 return
 
     def _prior(self, boxes: np.ndarray) -> np.ndarray:
-        return half_log_odds(boxes[:, 4]) * self.frames.settings.prior
+        return half_log_odds(boxes[:, 4]) if self.frames.settings.prior else np.zeros(len(boxes))

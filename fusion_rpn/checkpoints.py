@@ -30,23 +30,20 @@ def restore(solver: Solver, folder: Path) -> History:
     try:
         stored = read_arrays(file)
         check_version(stored.get("msped_format"), FORMAT_VERSION, file)
-        columns = ["rate", *solver.net.loss_weights, "seconds"]
-        if not _fits(stored, solver, columns):
-            raise InputError(f"{file} is damaged, or is of another net or solver.")
+        solver.restore(stored)
+        return _history(stored, solver)
     except InputError as error:
         raise InputError(f"{error} Delete {file} to start again.") from None
-    solver.restore(stored)
-    return [dict(zip(columns, row, strict=True)) for row in stored["history"].tolist()]
 
 
-def _fits(stored: dict[str, np.ndarray], solver: Solver, columns: list[str]) -> bool:
-    def has(name: str, shape: tuple[int, ...], dtype: np.dtype) -> bool:
-        array = stored.get(name, np.array(None))
-        return (array.shape, array.dtype) == (shape, dtype) and bool(np.isfinite(array).all())
-
-    return (
-        all(has(name, array.shape, array.dtype) for name, array in solver.state().items())
-        and 0 < stored["iter"] <= solver.param.max_iter
-        and has("history", (int(stored["iter"]), len(columns)), np.dtype(float))
-        and np.array_equal(stored.get("columns", ()), columns)
-    )
+def _history(stored: dict[str, np.ndarray], solver: Solver) -> History:
+    """It must have a row of numbers for each step that the restored `solver` has taken."""
+    columns, rows = ["rate", *solver.net.loss_weights, "seconds"], np.asarray(stored.get("history"))
+    if not (
+        np.array_equal(stored.get("columns", ()), columns)
+        and (rows.shape, rows.dtype) == ((solver.iter, len(columns)), float)
+        and solver.iter <= solver.param.max_iter
+        and all(np.isfinite(array).all() for array in (rows, *solver.state().values()))
+    ):
+        raise InputError("This checkpoint is damaged, or is of another net or solver.")
+    return [dict(zip(columns, row, strict=True)) for row in rows.tolist()]

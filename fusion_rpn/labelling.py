@@ -85,7 +85,8 @@ def sample(
 
     classes, class_weights = np.zeros((2, len(labels.offsets)), np.float32)
     targets, box_weights = np.zeros((2, *labels.offsets.shape), np.float32)
-    weight, boxed = settings.positives / max(len(positive), 1), [*positive, *labels.near]
+    weight = settings.positives / max(len(positive), 1)
+    boxed = [*positive, *labels.near]  # The anchors that learn a box.
     classes[positive], class_weights[positive] = 1, weight
     class_weights[[*negative[:n_hard], *drawn]] = 1
     targets[boxed] = (labels.offsets[boxed] - normalisation.mean) / normalisation.deviation

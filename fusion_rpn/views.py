@@ -43,7 +43,7 @@ class Views:
         seed: int,
     ) -> None:
         self.examples, self.inputs, self.settings, self.seed = examples, inputs, settings, seed
-        self._mirrors = [False, True][: 1 + settings.flip]
+        self._mirrors = [False, True] if settings.flip else [False]
         found = list(track(parallel_map(self._offsets, examples), "Labelling", len(examples)))
         offsets = np.concatenate([np.empty((0, 4)), *found])
         if not len(offsets):
@@ -51,9 +51,10 @@ class Views:
                 "No anchor fits a person of these frames and lies inside the image. "
                 "Check the labels, or set other anchor_heights or another scale."
             )
-        deviation = np.maximum(offsets.std(axis=0), _LEAST_DEVIATION)
-        scaling = (offsets.mean(axis=0), deviation), (np.zeros(4), np.ones(4))
-        self.normalisation = Normalisation(*scaling[not settings.normalise_targets])
+        self.normalisation = Normalisation(np.zeros(4), np.ones(4))
+        if settings.normalise_targets:
+            deviation = np.maximum(offsets.std(axis=0), _LEAST_DEVIATION)
+            self.normalisation = Normalisation(offsets.mean(axis=0), deviation)
         self._frames = balanced(np.array([len(each) > 0 for each in found]))
         self._persons = [
             (frame, row)
@@ -96,12 +97,14 @@ class Views:
         return images, _in_input(example.truth, visible.shape[:2], size, mirror), size
 
     def _crop(self, random: np.random.Generator) -> View:
+        """A square of a zoomed frame, around a person or a busy patch, with another contrast."""
         settings, side = self.settings, self.settings.crop
         is_on_person = random.random() < settings.person_share
         frame, row = self._persons[random.integers(len(self._persons))]
         frame = frame if is_on_person else int(random.integers(len(self.examples)))
         images, truth, size = self._whole(self.examples[frame], random.choice(self._mirrors))
 
+        # Place the square, and move the boxes into it.
         zoom = settings.zoom ** random.uniform(-1, 1)
         truth[:, :4] = (truth[:, :4] - (1, 1, 0, 0)) * zoom
         subject = truth[row, :4] if is_on_person else _busy_patch(images, random) * zoom
@@ -112,6 +115,7 @@ class Views:
         may_be_shown = np.minimum(side / truth[:, 2:4], 1).prod(axis=1)
         truth[shown < _LEAST_IN_CROP * may_be_shown, 4] = 1
 
+        # Cut it out of the images.
         move = np.column_stack([zoom * np.eye(2), (zoom - 1) / 2 - corner])
         mean = np.array(settings.mean[::-1], np.float32)
         for name, image in images.items():

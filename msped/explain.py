@@ -89,7 +89,11 @@ def _open(model: str, weights: Path | None, changes: list[str] | None, target: P
 
 
 def _read_pair(
-    model: str, visible: Path, thermal: Path | None, limits: Any, resize_thermal: bool
+    model: str,
+    visible: Path,
+    thermal: Path | None,
+    limits: tuple[float, float] | None,
+    resize_thermal: bool,
 ) -> Any:
     """The images, read as those were that the model was trained on."""
     from msped_eval.frame_source import FrameSource

@@ -104,7 +104,10 @@ def reproduce(
     )
     if dry_run:
         plan = study.plan()
-        output.print_json(plan.summary()) if as_json else _show_plan(plan)
+        if as_json:
+            output.print_json(plan.summary())
+        else:
+            _show_plan(plan)
         return
     folder.mkdir(parents=True, exist_ok=True)  # If this fails, then before the work.
     outcome = study.run(train, scheduler)

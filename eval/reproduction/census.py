@@ -54,12 +54,9 @@ class Census:
     def _labels(self, tally: Tally) -> Annotations:
         if tally.labels:
             labels = self.published(tally.labels)
-            is_sampled = tally.split.startswith("train")
-            return (
-                labels.select(frames_by_rule(tally.split, labels.frames, KAIST) or ())
-                if is_sampled
-                else labels
-            )
+            if tally.split.startswith("train"):
+                labels = labels.select(frames_by_rule(tally.split, labels.frames, KAIST) or ())
+            return labels
         if not tally.kind:
             raise MissingFileError("These labels were not found.")
         if tally.kind not in self.roots:

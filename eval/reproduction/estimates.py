@@ -46,7 +46,7 @@ def detection_seconds(settings: Mapping[str, Any], extent: Extent) -> float:
     if acf := settings.get("channels"):
         return extent.frames * _pyramid_seconds(acf, extent)
     rpn = settings["rpn"]
-    a_trous = _BLOCKS[3] * 1000 * rpn.width**2 * ("bdf" in settings)
+    a_trous = _BLOCKS[3] * 1000 * rpn.width**2 if "bdf" in settings else 0
     return extent.frames * _pixels(rpn, extent) * (_products(rpn) + a_trous) / _PRODUCTS_DETECTING
 
 

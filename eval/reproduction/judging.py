@@ -41,8 +41,10 @@ class Judge:
             replace(r, departures=departures) if r.missing else _ranked(r, rows, self.resamples)
             for r in rows
         ]
-        title = f"{'The design of ' * bool(departures)}{table.source}: {table.subject}"
-        departure = f"{_OTHER_EXPERIMENT}: {'; '.join(departures)}." if departures else ""
+        title, departure = f"{table.source}: {table.subject}", ""
+        if departures:
+            title = f"The design of {title}"
+            departure = f"{_OTHER_EXPERIMENT}: {'; '.join(departures)}."
         notes = dict.fromkeys(filter(None, [departure or table.remark, *self._notes(rows)]))
         return Report(table.name, title, "MR %", rows, list(notes), table.headings, departure)
 
@@ -119,7 +121,7 @@ def _mean(row: MissRateRow, parts: tuple[MissRateRow, ...]) -> MissRateRow:
         origin="the mean of its column",
         departures=tuple(dict.fromkeys(each for part in parts for each in part.departures)),
         other_protocol=any(part.other_protocol for part in parts),
-        missing=("A cell of its column is missing.",) * any(part.missing for part in parts),
+        missing=("A cell of its column is missing.",) if any(p.missing for p in parts) else (),
     )
 
 

@@ -10,10 +10,9 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from msped_core.files import StrPath, write_atomically
-from msped_eval.plots import plot
+from msped_core.files import StrPath, write_atomically, write_figure
 from msped_eval.reproduction import exports
-from msped_eval.reproduction.page import render_page
+from msped_eval.reproduction.page import drawing, render_page
 from msped_eval.reproduction.reports import Report
 from msped_eval.reproduction.scheduling import Step, in_order
 from msped_eval.training.runs import read_record
@@ -102,7 +101,7 @@ class Reproduction:
             for suffix, render in exports.FORMATS.items():
                 write_atomically(f"{stem}{suffix}", render(parts))
             if results := [result for part in parts for result in part.results]:
-                plot(results, f"{stem}.png")
+                write_figure(f"{stem}.png", drawing(results, "miss-rate"))
             else:
                 Path(f"{stem}.png").unlink(missing_ok=True)
         tables = [report.summary() for report in self.reports]

@@ -5,13 +5,16 @@ from base64 import b64encode
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msped_eval.plots import figure, setting_of
 from msped_eval.reproduction import rows as rules
 from msped_eval.reproduction.reports import Report
 from msped_eval.reproduction.rows import MissRateRow
 from msped_eval.result import Result
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _FIGURES = {
     "miss-rate": "Miss rate against false positives per image",
@@ -31,6 +34,15 @@ def render_page(reports: Sequence[Report], about: Mapping[str, Any]) -> str:
     source = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
     helpers = {"grid": _grid, "figures": _figures, "tally": _tally, "rules": rules}
     return environment.from_string(source).render(reports=reports, **about, **helpers)
+
+
+def drawing(results: Sequence[Result], curve: str) -> "Figure":
+    """One row of panels, with fixed margins. An automatic layout takes longer than the drawing."""
+    panels = figure(results, [curve])
+    panels.set_layout_engine(None)
+    share = 1 / len(panels.axes)
+    panels.subplots_adjust(0.13 * share, 0.1, 1 - 0.04 * share, 0.9, wspace=0.2)
+    return panels
 
 
 def _tally(reports: Sequence[Report]) -> dict[str, int]:
@@ -54,16 +66,6 @@ def _figures(report: Report) -> Iterator[tuple[str, str]]:
         groups.setdefault(setting_of(result), []).append(result)
     for results in groups.values():
         for curve, description in _FIGURES.items():
-            yield (
-                description,
-                f"data:image/svg+xml;base64,{b64encode(_svg(results, curve)).decode()}",
-            )
-
-
-def _svg(results: list[Result], curve: str) -> bytes:
-    """One panel needs no automatic layout, which would take longer than drawing it."""
-    drawing, file = figure(results, [curve]), io.BytesIO()
-    drawing.set_layout_engine(None)
-    drawing.subplots_adjust(left=0.13, bottom=0.1, right=0.96, top=0.9)
-    drawing.savefig(file, format="svg", metadata={"Date": None})
-    return file.getvalue()
+            file = io.BytesIO()
+            drawing(results, curve).savefig(file, format="svg", metadata={"Date": None})
+            yield description, f"data:image/svg+xml;base64,{b64encode(file.getvalue()).decode()}"

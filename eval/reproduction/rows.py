@@ -85,7 +85,7 @@ class MissRateRow:
         printed = _text(self.printed, ".2f")
         if self.printed is not None:
             printed += f" or {self.cell.also[0]:.2f}" if self.cell.also else ""
-            printed += " (quoted)" * bool(self.cell.quoted)
+            printed += " (quoted)" if self.cell.quoted else ""
         figures = printed, _text(self.obtained, ".2f"), _text(self.difference, "+z.2f")
         spans = _span(self.interval, ".2f"), _span(self.behind_best, "+z.2f")
         return [self.label, *figures, self.verdict, *spans]
