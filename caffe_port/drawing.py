@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from caffe_port.model import Model
 from caffe_port.summary import shape_text, summarise
+from msped_core.drafts import atomic
 from msped_core.errors import check_choice
-from msped_core.files import StrPath, atomic
+from msped_core.files import StrPath
 
 _WIDTH, _HEIGHT = 2.5, 0.72  # Inches for each box, with its margin.
 _COLOURS = {

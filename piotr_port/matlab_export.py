@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from msped_core.drafts import atomic
 from msped_core.errors import InputError
-from msped_core.files import atomic
 from msped_core.nms import Nms
 from piotr_port.channels import Channels
 from piotr_port.detector import Detector
