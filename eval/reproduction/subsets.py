@@ -25,6 +25,7 @@ CVC_TRAIN = Subset("cvc09-train", "train", 420)
 CVC_10X = Subset("cvc09-train10x", "train10x", 4_209)
 CVC_TEST = Subset("cvc09-test", "test", 432, "cvc09-reasonable")
 
+OSU_TRAIN = Subset("osu-train", "train", 167, "osu-reasonable", labels=_OSU)
 OSU_10X = Subset("osu-train10x", "train10x", 1_667, labels=_OSU)
 OSU_TEST = Subset("osu-test", "test", 258, "osu-reasonable", labels=_OSU)
 
