@@ -72,8 +72,7 @@ def histogram(count):
     root = msrs_frames(count)
 
     def call():
-        for frame in msped_eval.open_dataset(root, "train"):
-            frame.images()
+        return msped_eval.HistogramMatching.fit(msped_eval.open_dataset(root, "train"), root)
 
     command = "data", "histogram", root, "--split", "train", "-o", "out/histogram.json"
-    return Job("Read pairs; their histogram", f"{count:,} pairs", call, command, count)
+    return Job("Average thermal histogram", f"{count:,} pairs", call, command, count)

@@ -47,7 +47,7 @@ def _one_pair(model, size, threads):
 @sizes((131, 97), (640, 512), (2048, 1024), (2047, 1601))
 def pair(size):
     job = _one_pair(ACF, size, threads=2)
-    job.amount = np.prod(size)
+    job.amount, job.faster = np.prod(size), 2 if min(size) > 100 else None
     return job
 
 

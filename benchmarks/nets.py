@@ -34,7 +34,8 @@ def fusion(size):
     """The usual size is 768 x 960. Ten times that would take ONNX Runtime minutes."""
     definition = prototxt.path("conv3-fusion")
     shapes = dict.fromkeys(["data_vis", "data_ir"], (1, 3, *size))
-    job = _forward("Conv3 Fusion RPN", definition, random_weights(definition), shapes, faster=2)
+    faster = 2 if min(size) > 100 else NO_SLOWER  # On a thumbnail, reading the filters is the work.
+    job = _forward("Conv3 Fusion RPN", definition, random_weights(definition), shapes, faster)
     job.amount, job.gigabytes = np.prod(size), 1.5 if size == (768, 960) else None
     return job
 

@@ -87,8 +87,9 @@ def frames(count):
 @sizes(10)
 def checkerboards(count):
     """The cost of filtering: the peer is ACF+T+THOG on the same pyramid."""
+    few = msped_eval.open_dataset(msrs_frames(50), "train")
     for name in ("acf", "checkerboards"):
-        msped_eval.train(f"{name}-t-thog-short", _msrs("train")[::4], name)
+        msped_eval.train(f"{name}-t-thog-short", few, name)
     filtered = msped_eval.load_detector("checkerboards")
     plain = replace(msped_eval.load_detector("acf"), pyramid=filtered.pyramid)
     pairs = [frame.images() for frame in _msrs("test")[::30][:count]]

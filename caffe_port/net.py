@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from caffe_port.backends import Planner
+from caffe_port import devices
+from caffe_port.backends import Plan, Planner
 from caffe_port.blobs import DataBlob, WeightBlob
 from caffe_port.caffemodel import Weights
-from caffe_port.layers.base import TEST
+from caffe_port.layers.base import TEST, Shape
 from caffe_port.model import Model
 from caffe_port.parameters import Parameters
 from caffe_port.proto.schema import Message
 from caffe_port.store import Store
+from caffe_port.trace import Trace
 from caffe_port.weight_files import read_weights, write_weights
 from msped_core.errors import InputError, check_choice
 from msped_core.files import StrPath
@@ -64,6 +66,7 @@ class Net:
         self._open_data: list[DataBlob] = []
         self._open_weights: list[WeightBlob] = []
         self._installed = False
+        self._routine: tuple[Trace, Plan, list[tuple[str, Shape]], str | None] | None = None
 
         self.name, self.layers = self.model.name, self.model.layers
         self.inputs, self.outputs = list(self.model.inputs), list(self.model.outputs)
@@ -103,6 +106,9 @@ class Net:
         if blobs or start is not None or end is not None:
             span, returned = self._part(start, end, blobs or ())
             wanted = frozenset(returned)
+        elif repeated := self._repeat(inputs):
+            return repeated
+        self._routine = None
         if inputs:
             self.set_inputs(inputs)
         store, run = self._store, self._planner.trace(span)
@@ -110,21 +116,19 @@ class Net:
             blob._commit()
             if blob.name in store.passes and blob.name not in wanted:
                 wanted |= {blob.name}
-        # Plain loops: a tiny net runs in the time of a few comprehensions.
-        sources, results = {}, {}
-        for name in run.sources:
-            sources[name] = store.get(name)
+        sources = {name: store.get(name) for name in run.sources}
         if self._open_weights or not self._installed:
             self._install_weights()
 
-        self.backend, engine, kept, shapes = self._planner.plan(span, wanted, sources)
-        store.record(run, sources, shapes, dict(zip(kept, engine(sources))))  # noqa: B905
+        self.backend, engine, kept, shapes = plan = self._planner.plan(span, wanted, sources)
+        store.record(run, sources, shapes, dict(zip(kept, engine(sources), strict=True)))
+        if wanted is self._wanted and wanted == set(kept) and sources.keys() == inputs.keys():
+            sizes = [(name, array.shape) for name, array in sources.items()]
+            self._routine = run, plan, sizes, devices.mode.device
         for blob in self._open_data[:]:
             if blob.name in shapes:
                 blob._refresh()
-        for name in returned:
-            results[name] = store.values[name] if name in shapes else self.blobs[name].data
-        return results
+        return {n: store.values[n] if n in shapes else self.blobs[n].data for n in returned}
 
     def forward_all(
         self, blobs: Sequence[str] | None = None, **inputs: ArrayLike
@@ -192,6 +196,28 @@ class Net:
         write_weights(weights, path, {layer.name: layer.type for layer in layers})
 
     load_hdf5, save_hdf5 = copy_from, save
+
+    def _repeat(self, inputs: Mapping[str, ArrayLike]) -> dict[str, np.ndarray] | None:
+        """The last whole pass on new inputs, if nothing else has changed.
+
+        Planning it anew, or even a few comprehensions, would add a tenth to a tiny net's time.
+        """
+        if not (self._routine and self._installed) or self._open_data or self._open_weights:
+            return None
+        run, (_, engine, kept, shapes), sizes, device = self._routine
+        if len(inputs) != len(sizes) or device != devices.mode.device:
+            return None
+        sources, results = {}, {}
+        for name, shape in sizes:
+            sources[name] = array = np.array(inputs.get(name, ()), np.float32, order="C")
+            if array.shape != shape:
+                return None
+        values = dict(zip(kept, engine(sources)))  # noqa: B905
+        self._store.values.update(sources)
+        self._store.record(run, sources, shapes, values)
+        for name in self.outputs:
+            results[name] = values[name]
+        return results
 
     def _part(
         self, start: str | None, end: str | None, blobs: Sequence[str]

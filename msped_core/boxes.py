@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from msped_core.errors import InputError
 
 UNION, FIRST, SMALLER = range(3)
+_MANY = 2000
 _TINY = float(np.finfo(np.float64).tiny)
 
 
@@ -62,7 +63,14 @@ def largest_overlap(boxes: np.ndarray, truth: np.ndarray) -> np.ndarray:
 
 def best_first(scores: np.ndarray) -> np.ndarray:
     """The order of falling score. Equal scores keep their order, as with MATLAB's ``sort``."""
-    return np.argsort(-scores, kind="stable")
+    if len(scores) < _MANY:
+        return np.argsort(-scores, kind="stable")
+    # NumPy's unstable sorts are several times as fast, even if a second one must settle the ties.
+    order = np.argsort(-scores)
+    ranked = scores[order]
+    if (is_new := ranked[1:] != ranked[:-1]).all():
+        return order
+    return np.sort(np.append(0, is_new.cumsum()) << 32 | order) & (2**32 - 1)
 
 
 def with_aspect_ratio(boxes: np.ndarray, ratio: float) -> np.ndarray:

@@ -11,6 +11,7 @@ from msped_core.errors import InputError
 MATCHED, UNMATCHED, IGNORED = 1, 0, -1
 MAX_PAIRS = 10**8  # Detections times labelled boxes, in one image.
 _PAIRS_AT_ONCE = 2**16
+_CROWD = 8  # Labelled boxes in an image.
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,8 +136,7 @@ def overlapping(
 
     A batch has the row in `dt`, the row in `gt` and the overlap of each pair. `gt_image` is sorted.
     """
-    bounds = np.searchsorted(gt_image, np.arange(dt_image.max(initial=0) + 2))
-    first, count = bounds[dt_image], np.diff(bounds)[dt_image]
+    order, first, count = _within_reach(dt_image, dt, gt_image, gt)
     pairs_before = np.cumsum(count) - count
     cuts = np.searchsorted(pairs_before, np.arange(0, count.sum(), _PAIRS_AT_ONCE))
     left, right = gt[:, 0].copy(), gt[:, 0] + gt[:, 2]
@@ -144,11 +144,35 @@ def overlapping(
         repeats = count[batch]
         detections = np.arange(batch.start, batch.stop).repeat(repeats)
         skipped = first[batch] - (np.cumsum(repeats) - repeats)
-        boxes = np.arange(len(detections)) + skipped.repeat(repeats)
-        # In a crowd most pairs lie side by side, which is cheap to see.
+        boxes = order[np.arange(len(detections)) + skipped.repeat(repeats)]
+        # Most pairs lie side by side, which is cheap to see.
         x, width = dt[batch, 0], dt[batch, 2]
         near = (x.repeat(repeats) < right[boxes]) & ((x + width).repeat(repeats) > left[boxes])
         detections, boxes = detections[near], boxes[near]
-        share = overlap(dt[detections].T, gt[boxes].T, over)
+        share = overlap(dt.take(detections, axis=0).T, gt.take(boxes, axis=0).T, over)
         enough = share >= iou
         yield detections[enough], boxes[enough], share[enough]
+
+
+def _within_reach(
+    dt_image: np.ndarray, dt: np.ndarray, gt_image: np.ndarray, gt: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """An order of `gt`, and for each detection the start and length of the run that it may touch.
+
+    That is its whole image, or in a crowd the boxes whose left edge is near enough.
+    """
+    bounds = np.searchsorted(gt_image, np.arange(dt_image.max(initial=0) + 2))
+    first, count = bounds[dt_image], np.diff(bounds)[dt_image]
+    if count.sum() <= _CROWD * len(dt):
+        return np.arange(len(gt)), first, count
+    low, high = gt[:, 0].min() - 1, gt[:, 0].max() + 1
+
+    def along(image: np.ndarray, x: np.ndarray) -> np.ndarray:
+        """The place on one line, with all images side by side."""
+        return image * (2 * (high - low)) + (x.clip(low, high) - low)
+
+    order = np.lexsort((gt[:, 0], gt_image))
+    lefts = along(gt_image, gt[:, 0])[order]
+    first = lefts.searchsorted(along(dt_image, dt[:, 0] - gt[:, 2].max() - 1))
+    last = lefts.searchsorted(along(dt_image, dt[:, 0] + dt[:, 2]), side="right")
+    return order, first, np.maximum(last - first, 0)

@@ -20,7 +20,7 @@ from piotr_port.filtered_bins import FilteredBins
 _UNITS = 2.0**30  # The weight of a node.
 _TIER_SHARES = (0.75, 0.9, 0.97, 0.995)  # A tier ends once this share of the weight is counted,
 _SMALLEST_TIER = 400  # unless it has too few samples to be worth a look at the histograms.
-_GROUP = 8  # Features that share one pass over the samples.
+_GROUP, _FEW = 8, 3  # Features share one pass over the samples, until only a few are left.
 _CACHED_BYTES = 2**22  # All nodes of a level take their turn on this much of the table.
 _FILTERED_TOGETHER = 512  # Features that share the cells gathered for them.
 
@@ -48,17 +48,17 @@ def best_splits(
     count = len(candidates[0])
     is_stored = isinstance(bins, StoredBins)
     blocks = count * bins.n_samples // _CACHED_BYTES if is_stored else count // _FILTERED_TOGETHER
-    blocks = max(get_threads(), blocks)
-    edges = np.linspace(0, bins.n_features, min(blocks, count) + 1)
-    cuts = [fids.searchsorted(edges).tolist() for fids in candidates]
-    # Each thread takes a run of blocks, and carries its best splits from one to the next.
-    runs = np.array_split(np.arange(len(edges) - 1), get_threads())
+    threads = get_threads()
+    each = max(blocks // threads, 1)
+    size = -(-count // (threads * each))
+    unsplit = [Split(min(totals[-1].tolist()), -1, 0) for *_, totals in nodes]
 
-    def search(run: np.ndarray) -> list[Split]:
-        best = [Split(totals[-1].min(), -1, 0) for *_, totals in nodes]
-        for block in run:
+    def search(start: int) -> list[Split]:
+        """Each thread takes a run of blocks, and carries its best splits from one to the next."""
+        best = list(unsplit)
+        for first in range(start, min(start + each * size, count), size):
             for k, node in enumerate(nodes):
-                fids = candidates[k][cuts[k][block] : cuts[k][block + 1]]
+                fids = candidates[k][first : first + size]
                 if isinstance(bins, StoredBins):
                     error, place, last_bin = _search(bins.table, fids, *node, best[k].error)
                 else:
@@ -67,7 +67,7 @@ def best_splits(
                     best[k] = Split(error, fids[place], last_bin)
         return best
 
-    winners = map(min, zip(*run_all(search, runs), strict=True))
+    winners = map(min, zip(*run_all(search, range(0, count, each * size)), strict=True))
     return [split if split.fid >= 0 else None for split in winners]
 
 
@@ -126,32 +126,67 @@ def _search(
 ) -> tuple[int, int, int]:
     """The error, the place in `rows` and the bin of the first best split below `least`."""
     histograms, errors = np.empty(_GROUP * N_BINS, np.int32), np.empty(_GROUP, np.int64)
-    best, best_bin, last = -1, 0, len(rows) - 1
+    group, best, best_bin = np.empty(_GROUP, np.int64), -1, 0
     for first in range(0, len(rows), _GROUP):
-        histograms[:] = 0
-        a, b = table[rows[first]], table[rows[min(first + 1, last)]]
-        c, d = table[rows[min(first + 2, last)]], table[rows[min(first + 3, last)]]
-        e, f = table[rows[min(first + 4, last)]], table[rows[min(first + 5, last)]]
-        g, h = table[rows[min(first + 6, last)]], table[rows[min(first + 7, last)]]
+        histograms[:], errors[:], n_alive = 0, 0, _GROUP
+        for k in range(_GROUP):
+            group[k] = rows[min(first + k, len(rows) - 1)]
         for tier in range(len(ends)):
-            for i in range(u64(ends[tier - 1] if tier else 0), u64(ends[tier])):
-                sample, weight = samples[i], units[i]
-                histograms[a[sample]] += weight
-                histograms[b[sample] + u64(N_BINS)] += weight
-                histograms[c[sample] + u64(2 * N_BINS)] += weight
-                histograms[d[sample] + u64(3 * N_BINS)] += weight
-                histograms[e[sample] + u64(4 * N_BINS)] += weight
-                histograms[f[sample] + u64(5 * N_BINS)] += weight
-                histograms[g[sample] + u64(6 * N_BINS)] += weight
-                histograms[h[sample] + u64(7 * N_BINS)] += weight
-            may_win = False
+            span = u64(ends[tier - 1] if tier else 0), u64(ends[tier])
+            if n_alive > _FEW:
+                _count_group(histograms, table, group, samples, units, span)
+            else:
+                for k in range(_GROUP):
+                    if errors[k] < least:
+                        _count_one(histograms, k, table, group[k], samples, units, span)
+            negatives, positives = totals[tier, 0], totals[tier, 1]
+            if min(negatives, positives) < least:  # No feature can be dropped yet.
+                continue
+            n_alive = 0
             for k in range(_GROUP):
-                errors[k] = least_error(histograms, k * N_BINS, totals[tier, 0], totals[tier, 1])
-                may_win |= errors[k] < least
-            if not may_win:
+                if errors[k] < least:
+                    errors[k] = least_error(histograms, k * N_BINS, negatives, positives)
+                    n_alive += errors[k] < least
+            if not n_alive:
                 break
         for k in range(_GROUP):
             if errors[k] < least:
                 least, best = errors[k], first + k
                 best_bin = first_bin_with(least, histograms, k * N_BINS, totals[-1])
     return least, best, best_bin
+
+
+def _count_group(
+    histograms: np.ndarray,
+    table: np.ndarray,
+    group: np.ndarray,
+    samples: np.ndarray,
+    units: np.ndarray,
+    span: tuple[u64, u64],
+) -> None:
+    a, b, c, d = table[group[0]], table[group[1]], table[group[2]], table[group[3]]
+    e, f, g, h = table[group[4]], table[group[5]], table[group[6]], table[group[7]]
+    for i in range(span[0], span[1]):
+        sample, weight = samples[i], units[i]
+        histograms[a[sample]] += weight
+        histograms[b[sample] + u64(N_BINS)] += weight
+        histograms[c[sample] + u64(2 * N_BINS)] += weight
+        histograms[d[sample] + u64(3 * N_BINS)] += weight
+        histograms[e[sample] + u64(4 * N_BINS)] += weight
+        histograms[f[sample] + u64(5 * N_BINS)] += weight
+        histograms[g[sample] + u64(6 * N_BINS)] += weight
+        histograms[h[sample] + u64(7 * N_BINS)] += weight
+
+
+def _count_one(
+    histograms: np.ndarray,
+    k: int,
+    table: np.ndarray,
+    fid: int,
+    samples: np.ndarray,
+    units: np.ndarray,
+    span: tuple[u64, u64],
+) -> None:
+    own, bins = histograms[k * N_BINS :], table[fid]
+    for i in range(span[0], span[1]):
+        own[bins[samples[i]]] += units[i]

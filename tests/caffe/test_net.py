@@ -243,3 +243,27 @@ def test_a_gpu_that_is_not_usable_is_a_clear_error(monkeypatch):
             ask()
     assert devices.resolve(None) == "cpu"
     assert devices.providers("cuda")[0][1]["use_tf32"] == 0
+
+
+@pytest.mark.parametrize("backend", ["numpy", "onnx"])
+def test_a_repeated_pass_notices_every_change(backend, write):
+    text = """input: "x" input_shape { dim: [1, 2] }
+        layer { name: "a" type: "Power" bottom: "x" top: "a" power_param { shift: 1 } }
+        layer { name: "b" type: "Scale" bottom: "a" top: "b" }"""
+    net = caffe.Net(write("net.prototxt", text), backend=backend)
+
+    def twice(*rows):
+        net.forward(x=np.zeros_like(rows))
+        return net.forward(x=rows)["b"].tolist()
+
+    assert twice([1, 2]) == [[2, 3]]
+    assert net.blobs["a"].data.tolist() == [[2, 3]]
+    assert twice([1, 2], [3, 4]) == [[2, 3], [4, 5]]
+    assert net.blobs["x"].data.tolist() == [[1, 2], [3, 4]]
+    assert twice([1, 2]) == [[2, 3]]
+    net.params["b"][0].data[...] = 10
+    assert net.forward(x=[[1, 2]])["b"].tolist() == twice([1, 2]) == [[20, 30]]
+    net.copy_from({"b": [np.full(2, 5.0)]})
+    assert net.forward(x=[[1, 2]])["b"].tolist() == [[10, 15]]
+    with pytest.raises(ValueError, match="inputs are x, not y"):
+        net.forward(y=[[1, 2]])

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from msped_core import InputError
-from msped_core.boxes import FIRST, SMALLER, UNION, from_corners, overlap, to_corners
+from msped_core.boxes import FIRST, SMALLER, UNION, best_first, from_corners, overlap, to_corners
 from msped_core.nms import nms
 from msped_core.rounding import round_half_away
 from tests.reference import golden
@@ -95,3 +95,9 @@ def test_every_mode_matches_the_toolbox(data, index):
         assert (np.diff(merged[:, 4]) <= 0).all()
     else:
         assert merged.tolist() == case["output"]
+
+
+@pytest.mark.parametrize("distinct", [1, 50, 2**60])
+def test_many_equal_scores_keep_their_order(distinct):
+    scores = np.random.default_rng(0).integers(distinct, size=5000).astype(float)
+    assert best_first(scores).tolist() == sorted(range(5000), key=lambda n: -scores[n])

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from msped_core.boxes import FIRST, overlap
+from msped_core.boxes import FIRST, UNION, overlap
 from msped_eval import Annotations, evaluate, load_annotations, save_annotations
 from msped_eval.annotations import Labelled
 from msped_eval.formats import yolo
@@ -97,3 +97,15 @@ def test_yolo_labels_round_trip(boxes, size):
     back = yolo.read_objects(text.encode(), "a.txt", size, ["car", "person"])
     assert [each.label for each in back] == ["person"] * len(boxes)
     np.testing.assert_allclose([each.box for each in back], boxes, rtol=1e-11)
+
+
+@pytest.mark.parametrize("persons", [3, 60])
+def test_no_overlapping_pair_is_lost_in_a_crowd(persons):
+    random = np.random.default_rng(persons)
+    boxes = random.integers((-50, 0, -2, 1), (150, 40, 40, 40), (900 + 4 * persons, 4))
+    dt, gt = np.split(boxes, [900])
+    gt_image, dt_image = np.repeat([0, 1, 3, 4], persons), np.sort(random.integers(6, size=900))
+    found = matching.overlapping(dt_image, dt, gt_image, gt, UNION, 1e-9)
+    pairs = sorted(pair for batch in found for pair in zip(*batch[:2], strict=True))
+    touch = (overlap(dt.T[:, :, None], gt.T) > 0) & (dt_image[:, None] == gt_image)
+    assert pairs == list(zip(*touch.nonzero(), strict=True)) != []
