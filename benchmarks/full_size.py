@@ -15,7 +15,7 @@ from piotr_port.checkerboards import Filtered
 
 @sizes(16, 1)
 def checkerboards(part):
-    """One tree of depth 4. In noise, the search can drop no feature early."""
+    """One pass to find the ranges, and a tree of depth 4. In noise, no feature drops out early."""
     random, layout = np.random.default_rng(0), piotr_port.Checkerboards("intended", 30, 15, 43)
     n_cells, units = np.prod(layout.size) * 43, np.ones(43, np.float32)
     samples = [

@@ -45,5 +45,5 @@ def prune(folder: Path) -> None:
 @cache
 def _code() -> str:
     folders = (Path(spec.origin or "").parent for spec in map(find_spec, _PACKAGES) if spec)
-    sources = sorted(file for folder in folders for file in folder.rglob("*.py"))
+    sources = [file for folder in folders for file in sorted(folder.rglob("*.py"))]
     return hashlib.sha256(b"".join(file.read_bytes() for file in sources)).hexdigest()

@@ -91,12 +91,17 @@ def connect(address: str) -> Iterator[Cluster]:
 @contextmanager
 def _without_dasks_log() -> Iterator[None]:
     """A client that has lost its scheduler logs tracebacks until it is closed."""
-    log = logging.getLogger("distributed.client")
-    was_disabled, log.disabled = log.disabled, True
+    # Dask gives these two a level, and its other loggers inherit the first.
+    levels = {
+        log: log.level for log in map(logging.getLogger, ("distributed", "distributed.client"))
+    }
+    for log in levels:
+        log.setLevel(logging.CRITICAL + 1)
     try:
         yield
     finally:
-        log.disabled = was_disabled
+        for log, level in levels.items():
+            log.setLevel(level)
 
 
 def _on_worker(folder: Path, work: Callable[[], T], *earlier: object) -> T:

@@ -11,6 +11,8 @@ from contextlib import contextmanager
 
 _NUMBER = re.compile(rb"-?\d+(\.\d+)?")
 _ODD_WORDS = b"0 -1 0.5 1e30 1e999 nan inf 4294967296 99999999999999999999 null true [] {} x"
+# A background job inherits that Ctrl-C is ignored.
+_MSPED = "import signal; signal.signal(2, signal.default_int_handler); import msped.__main__"
 _ODD_INTEGERS = 0, 1, 255, 2**16, 2**31 - 1, 2**31, 2**32 - 1
 
 
@@ -87,7 +89,7 @@ def _limit(kind, value):
 
 def start(*arguments):
     """An ``msped`` command in a process of its own."""
-    command = [sys.executable, "-m", "msped", *map(str, arguments)]
+    command = [sys.executable, "-c", _MSPED, *map(str, arguments)]
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 

@@ -115,5 +115,6 @@ def test_a_scheduler_that_is_killed_gets_one_message(streets):
             waiting = command.stderr.readline()
             other.kill()
             assert "Waiting for a worker" in waiting
-            (message,) = command.stderr.readlines()
+            message = command.stderr.read()
+    assert message.count("\n") == 1, message
     assert (command.returncode, "scheduler was lost" in message) == (2, True)

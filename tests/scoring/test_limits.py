@@ -59,7 +59,7 @@ DETECTIONS = {
     "frame number": (lambda: "1e12,1,2,3,4,1", "up to 1,000,000"),
     "image id": (lambda: ENTRY % (10**12, 4, 0), "outside the 1 frames"),
     "height": (lambda: ENTRY % (0, 1e300, 0), "10,000,000 pixels"),
-    "deep JSON": (lambda: ENTRY % (0, 4, "[" * DEEP + "]" * DEEP), "nested too deeply"),
+    "deep JSON": (lambda: ENTRY % (0, 4, "[" * 10**6 + "]" * 10**6), "nested too deeply"),
 }
 
 
