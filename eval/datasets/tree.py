@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 from msped_core.errors import MissingFileError
@@ -37,16 +38,18 @@ class Tree:
     def _add(self, paths: list[str]) -> None:
         self.paths += paths
         for path in paths:
-            self._by_extension[path.rpartition(".")[2].lower()].append(path)
+            self._by_extension[path[path.rfind(".") :].lower()].append(path)
 
     def __getitem__(self, path: str) -> File:
         return self._packed.get(path) or File(f"{self._folder}/{path}")
 
     def ending(self, *suffixes: str) -> list[str]:
         """The paths with one of these endings, in any letter case."""
-        extensions = dict.fromkeys(suffix.rpartition(".")[2] for suffix in suffixes)
-        paths = (path for extension in extensions for path in self._by_extension.get(extension, ()))
-        return [path for path in paths if path.lower().endswith(suffixes)]
+        extensions = tuple(dict.fromkeys(suffix[suffix.rfind(".") :] for suffix in suffixes))
+        paths = list(chain.from_iterable(self._by_extension.get(each, ()) for each in extensions))
+        return (
+            paths if extensions == suffixes else [p for p in paths if p.lower().endswith(suffixes)]
+        )
 
     def on_disk(self, paths: list[str]) -> list[str]:
         """The real files that hold these: each one itself, or its archive."""
