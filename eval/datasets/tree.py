@@ -47,9 +47,9 @@ class Tree:
         """The paths with one of these endings, in any letter case."""
         extensions = tuple(dict.fromkeys(suffix[suffix.rfind(".") :] for suffix in suffixes))
         paths = list(chain.from_iterable(self._by_extension.get(each, ()) for each in extensions))
-        return (
-            paths if extensions == suffixes else [p for p in paths if p.lower().endswith(suffixes)]
-        )
+        if extensions == suffixes:
+            return paths
+        return [path for path in paths if path.lower().endswith(suffixes)]
 
     def on_disk(self, paths: list[str]) -> list[str]:
         """The real files that hold these: each one itself, or its archive."""
