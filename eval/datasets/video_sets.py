@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import groupby
 from posixpath import basename, dirname, splitext
 from typing import ClassVar
@@ -24,11 +24,10 @@ from msped_eval.frame_lists import frames_by_rule, read_list
 _SET = re.compile(r"(?:^|/)set\d\d[/_.]", re.IGNORECASE)
 _SEQ = re.compile(r"(set\d\d[/_]v\d{3})(?:[/_]\w+)?\.seq$", re.IGNORECASE)
 _STANDARD_LIST = re.compile(r"(train|test)-(all|day|night)-\d+.*")
-_set_in_folder = lru_cache(maxsize=1)(_SET.search)  # Thousands of files in a row share a folder.
 
 
 def _above_the_sets(path: str) -> str | None:
-    found = _set_in_folder(path[: path.rfind("/") + 1]) or _SET.search(path)
+    found = _SET.search(path)
     return path[: found.start()] if found else None
 
 
